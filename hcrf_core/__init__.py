@@ -1,0 +1,1 @@
+"""The engine: lexer, features, lattices, objective and model. Arrays in, arrays out."""

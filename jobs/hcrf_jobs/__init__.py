@@ -1,0 +1,1 @@
+"""The `hcrf` command: one thin file a command."""

@@ -1,0 +1,1 @@
+"""Label the fields of crawled rows, and the tokens inside them."""
