@@ -1,0 +1,26 @@
+"""Runs, models and the registry in MLflow, which is only ever imported by a child process."""
+
+from hcrf.tracking.registry import (
+    FetchedModel,
+    alias_version,
+    fetch_model,
+    is_model_uri,
+    latest_version,
+    move_alias,
+    roll_back,
+)
+from hcrf.tracking.run import Run, start_run
+from hcrf.tracking.server import ui
+
+__all__ = [
+    "FetchedModel",
+    "Run",
+    "alias_version",
+    "fetch_model",
+    "is_model_uri",
+    "latest_version",
+    "move_alias",
+    "roll_back",
+    "start_run",
+    "ui",
+]

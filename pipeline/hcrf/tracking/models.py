@@ -1,0 +1,145 @@
+"""Logged and registered models, as the worker reads and writes them."""
+
+import json
+import os
+import platform
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version as installed_version
+from pathlib import Path
+
+from mlflow import MlflowClient
+from mlflow.entities.model_registry import RegisteredModel
+from mlflow.exceptions import MlflowException
+from mlflow.models import Model
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+from hcrf.errors import InputError
+
+MODEL_FILE = "model.hcrf"
+LIBRARIES = ("mlflow", "numba", "numpy", "pyarrow", "scipy")
+TRANSFER_TIMEOUT = 600  # Seconds. The caller stops waiting sooner if the server goes silent.
+MAX_HISTORY = 200  # Earlier holders of an alias; they must fit in one tag.
+
+
+@contextmanager
+def ignoring(*codes: str) -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        if error.error_code not in codes:
+            raise
+
+
+@contextmanager
+def slow_transfer() -> Iterator[None]:
+    """Allow for a server that passes a file on to its object store before it replies."""
+    usual = os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"]
+    os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"] = str(TRANSFER_TIMEOUT)
+    try:
+        yield
+    finally:
+        os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"] = usual
+
+
+def write_pyfunc(folder: Path, content: bytes, run_id: str, model_id: str) -> None:
+    """Lay out an MLflow model whose loader is `hcrf.tracking.pyfunc`."""
+    (folder / MODEL_FILE).write_bytes(content)
+    pins = "".join(f"{name}=={installed_version(name)}\n" for name in LIBRARIES)
+    (folder / "requirements.txt").write_text(
+        f"# Also install this project from its source.\n{pins}"
+    )
+    model = Model(run_id=run_id, model_id=model_id, model_size_bytes=len(content))
+    model.add_flavor(
+        "python_function",
+        loader_module="hcrf.tracking.pyfunc",
+        data=MODEL_FILE,
+        python_version=platform.python_version(),
+    )
+    model.save(str(folder / "MLmodel"))
+
+
+def add_version(client: MlflowClient, name: str, run_id: str, model_id: str) -> str:
+    source = f"models:/{model_id}"
+    with ignoring("RESOURCE_ALREADY_EXISTS"):
+        client.create_registered_model(name)
+    for known in client.search_model_versions(f"run_id = '{run_id}'"):
+        if (known.name, known.source) == (name, source):  # Only the reply was lost.
+            return str(known.version)
+    return str(client.create_model_version(name, source, run_id, model_id=model_id).version)
+
+
+def fetch_version(client: MlflowClient, name: str, version: str) -> bytes:
+    location = client.get_model_version_download_uri(name, version)
+    return _download(location, f"models:/{name}/{version}")
+
+
+def fetch_from_run(client: MlflowClient, run_id: str) -> bytes:
+    outputs = client.get_run(run_id).outputs
+    logged = [client.get_logged_model(output.model_id) for output in outputs.model_outputs]
+    if not logged:
+        raise InputError(f"Run {run_id} has logged no model.")
+    newest = max(logged, key=lambda model: model.creation_timestamp)
+    return _download(newest.artifact_location, f"runs:/{run_id}/model")
+
+
+def _download(location: str, uri: str) -> bytes:
+    files = get_artifact_repository(location)
+    if not any(file.path.endswith(MODEL_FILE) for file in files.list_artifacts()):
+        raise InputError(f"{uri} is not an hcrf model: it holds no {MODEL_FILE}.")
+    with tempfile.TemporaryDirectory() as folder, slow_transfer():
+        return Path(files.download_artifacts(MODEL_FILE, folder)).read_bytes()
+
+
+def alias_version(client: MlflowClient, name: str, alias: str) -> str | None:
+    return _holders(_registered(client, name), alias)[0]
+
+
+def latest_version(client: MlflowClient, name: str) -> str:
+    versions = _registered(client, name).latest_versions
+    if not versions:
+        raise InputError(f"The registered model {name!r} has no versions.")
+    return str(max(int(version.version) for version in versions))
+
+
+def move_alias(client: MlflowClient, name: str, alias: str, version: str) -> None:
+    holder, earlier = _holders(_registered(client, name), alias)
+    version = str(client.get_model_version(name, version).version)
+    if holder not in (None, version):  # First, so that a cut between the two steps loses nothing.
+        _remember(client, name, alias, [*earlier, str(holder)])
+    client.set_registered_model_alias(name, alias, version)
+
+
+def roll_back(client: MlflowClient, name: str, alias: str) -> str:
+    _, earlier = _holders(_registered(client, name), alias)
+    while earlier:
+        version = earlier.pop()
+        with ignoring("RESOURCE_DOES_NOT_EXIST"):  # A deleted version is passed over.
+            client.set_registered_model_alias(name, alias, version)
+            with ignoring("INTERNAL_ERROR"):  # Asking again would roll back twice.
+                _remember(client, name, alias, earlier)
+            return version
+    raise InputError(f"models:/{name}@{alias} has no earlier version to go back to.")
+
+
+def _registered(client: MlflowClient, name: str) -> RegisteredModel:
+    with ignoring("RESOURCE_DOES_NOT_EXIST"):
+        return client.get_registered_model(name)
+    known = ", ".join(model.name for model in client.search_registered_models(max_results=10))
+    raise InputError(f"No model is registered as {name!r}. Registered: {known or 'none'}.")
+
+
+def _holders(model: RegisteredModel, alias: str) -> tuple[str | None, list[str]]:
+    """The alias's version, and those before it, oldest first."""
+    holder = str(model.aliases[alias]) if alias in model.aliases else None
+    earlier = json.loads(model.tags.get(f"hcrf.earlier.{alias}", "[]"))
+    while earlier and earlier[-1] == holder:  # Left by a move that was cut short.
+        earlier.pop()
+    return holder, earlier
+
+
+def _remember(client: MlflowClient, name: str, alias: str, earlier: list[str]) -> None:
+    client.set_registered_model_tag(
+        name, f"hcrf.earlier.{alias}", json.dumps(earlier[-MAX_HISTORY:])
+    )

@@ -1,0 +1,67 @@
+"""Models by name, version and alias. Each call waits for MLflow, but not long for a silent one."""
+
+import re
+from typing import Any, NamedTuple
+
+from hcrf.errors import InputError
+from hcrf.tracking.link import connect
+from hcrf.tracking.store import Store
+
+_REGISTERED = re.compile(r"models:/([^/]+?)(?:@([\w-]+)|/([0-9]+|latest))/?")
+_OF_RUN = re.compile(r"runs:/(\w+)/model/?")
+
+
+class FetchedModel(NamedTuple):
+    content: bytes
+    uri: str  # Names a version or a run, never an alias.
+
+
+def is_model_uri(text: object) -> bool:
+    return isinstance(text, str) and text.startswith(("models:/", "runs:/"))
+
+
+def fetch_model(uri: str) -> FetchedModel:
+    """Download the model file alone: nothing else of the logged model is read or run."""
+    if match := _OF_RUN.fullmatch(uri):
+        return FetchedModel(_call("fetch_from_run", match[1]), uri)
+    if not (match := _REGISTERED.fullmatch(uri)):
+        raise InputError(
+            f"{uri} names no model. Write models:/NAME@ALIAS, models:/NAME/VERSION, "
+            "models:/NAME/latest or runs:/ID/model."
+        )
+    name, alias, version = match.groups()
+    if "latest" in (alias, version):
+        version = latest_version(name)
+    elif alias and (version := alias_version(name, alias)) is None:
+        raise InputError(f"The registered model {name!r} has no alias {alias!r}.")
+    return FetchedModel(_call("fetch_version", name, version), f"models:/{name}/{version}")
+
+
+def alias_version(name: str, alias: str) -> str | None:
+    """The version that holds the alias, if any. An unknown name is an InputError."""
+    return _call("alias_version", name, alias)
+
+
+def latest_version(name: str) -> str:
+    return _call("latest_version", name)
+
+
+def move_alias(name: str, alias: str, version: str) -> None:
+    """Give the alias to `version`, remembering its holder for `roll_back`."""
+    _call("move_alias", name, alias, str(version))
+
+
+def roll_back(name: str, alias: str) -> str:
+    """Give the alias back to its previous holder, and return that version."""
+    return _call("roll_back", name, alias)
+
+
+def _call(method: str, *arguments: str) -> Any:
+    store = Store.current()
+    if store.is_missing:
+        raise InputError(
+            f"There is no MLflow store in {store} to hold {arguments[0]!r}. "
+            "Work in the folder where the model was trained, or set MLFLOW_TRACKING_URI."
+        )
+    with connect() as link:
+        return link.call(method, *arguments)

@@ -1,0 +1,117 @@
+"""MLflow's web interface, on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection, HTTPException
+
+from hcrf.errors import HcrfError, InputError
+from hcrf.tracking.link import LOCAL_PATIENCE, connect
+from hcrf.tracking.store import Store, child_environment, python_command
+
+HOST = "127.0.0.1"
+
+
+def ui(port: int = 5000, *, open_browser: bool = True) -> None:
+    """Serve the store on 127.0.0.1 until Ctrl-C or SIGTERM, and print its address.
+
+    When MLFLOW_TRACKING_URI names a server, only print that server's address.
+    """
+    store = Store.current()
+    if store.is_server:
+        _announce(str(store), open_browser)
+        return
+    if store.is_missing:
+        raise InputError(
+            f"There are no runs in {store}. Work in the folder where you trained, "
+            "or set MLFLOW_TRACKING_URI."
+        )
+    _check_free(port)
+    with suppress(KeyboardInterrupt), _sigterm_as_interrupt():
+        with connect() as link:
+            experiment = link.call("experiment_id")
+            link.stop()
+        options = ["--no-serve-artifacts", "--default-artifact-root", str(store.artifacts)]
+        with serve(store.uri, port, *options) as server:
+            page = f"#/experiments/{experiment}/runs?workflowType=machine_learning"
+            _announce(f"http://{HOST}:{port}/{page}", open_browser)
+            server.wait()
+            raise HcrfError("The MLflow server has stopped.")
+
+
+@contextmanager
+def serve(uri: str, port: int, *options: str) -> Iterator[subprocess.Popen[bytes]]:
+    """Run `mlflow server` on the store at `uri`. Yields its group's leader, once it answers."""
+    arguments = ["--backend-store-uri", uri, "--host", HOST, "--port", str(port), "--workers", "1"]
+    with (
+        tempfile.TemporaryFile() as output,
+        subprocess.Popen(
+            python_command("hcrf.tracking.tethered", "server", *arguments, *options),
+            env=child_environment(),
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        ) as server,
+    ):
+        try:
+            deadline = time.monotonic() + LOCAL_PATIENCE
+            while not _answers(port):
+                if server.poll() is not None or time.monotonic() > deadline:
+                    output.seek(0)
+                    last_words = output.read()[-400:].decode(errors="replace").strip()
+                    raise HcrfError(f"The MLflow server did not start: {last_words}")
+                time.sleep(0.1)
+            yield server
+        finally:
+            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                server.terminate()  # It stops its own child and waits for it.
+                server.wait(5)
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(server.pid, signal.SIGKILL)
+
+
+def _answers(port: int) -> bool:
+    connection = HTTPConnection(HOST, port, timeout=2)
+    try:
+        connection.request("GET", "/health")
+        return connection.getresponse().status == 200
+    except (OSError, HTTPException):
+        return False
+    finally:
+        connection.close()
+
+
+def _check_free(port: int) -> None:
+    if not 0 < port < 65536:
+        raise InputError(f"{port} is not a port: choose one from 1 to 65535.")
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        cause = os.strerror(error.errno or 0)
+        raise InputError(f"Port {port}: {cause}. Choose another with --port.") from None
+
+
+def _announce(address: str, open_browser: bool) -> None:
+    print(address, flush=True)
+    if open_browser:
+        webbrowser.open(address)
+
+
+@contextmanager
+def _sigterm_as_interrupt() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,26 @@
+"""A real MLflow server on loopback, with telemetry off, for tests."""
+
+import socket
+from contextlib import contextmanager
+from pathlib import Path
+
+from hcrf.tracking.server import HOST, serve
+from hcrf.tracking.store import sqlite_uri
+
+
+def free_port():
+    with socket.create_server((HOST, 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def mlflow_server(folder, port=None):
+    """Yield the address of a server that keeps its database and artifacts in `folder`.
+
+    Set MLFLOW_TRACKING_URI to it. Entering again with the same folder and port restarts it.
+    """
+    folder, port = Path(folder).absolute(), port or free_port()
+    folder.mkdir(parents=True, exist_ok=True)
+    artifacts = ["--artifacts-destination", str(folder / "artifacts")]
+    with serve(sqlite_uri(folder / "mlflow.db"), port, *artifacts):
+        yield f"http://{HOST}:{port}"
