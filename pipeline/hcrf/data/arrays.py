@@ -1,0 +1,55 @@
+"""Moves between Python, NumPy and Arrow.
+
+`pa.array`, `pa.scalar` and `to_numpy` import pandas, which takes longer than a small job.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def from_numpy(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
+    data = _bits(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
+    buffers = [None if valid is None else _bits(valid), data]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def to_numpy(array: pa.Array, null: int = 0) -> np.ndarray:
+    """Numbers or booleans, read-only, with `null` for each missing one."""
+    if pa.types.is_boolean(array.type):
+        return to_numpy(array.cast(pa.uint8()), null).view(bool)
+    if not len(array):
+        return np.zeros(0, str(array.type))
+    if array.null_count:
+        array = pc.coalesce(array, from_numpy(np.array([null], str(array.type)))[0])
+    return np.frombuffer(array.buffers()[1], str(array.type), array.offset + len(array))[
+        array.offset :
+    ]
+
+
+def offsets(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
+    result = np.zeros(len(lengths) + 1, np.int32)
+    np.cumsum(lengths, out=result[1:])
+    return result
+
+
+def strings(values: Sequence[str | None]) -> pa.StringArray:
+    """Lone surrogates become invalid UTF-8, for which their rows are rejected later."""
+    encoded = [value.encode("utf-8", "surrogatepass") if value else b"" for value in values]
+    valid = _bits(np.array([value is not None for value in values], bool))
+    ends = pa.py_buffer(offsets(list(map(len, encoded))))
+    return pa.StringArray.from_buffers(len(values), ends, pa.py_buffer(b"".join(encoded)), valid)
+
+
+def lists(lengths: np.ndarray | Sequence[int], values: pa.Array) -> pa.ListArray:
+    return pa.ListArray.from_arrays(from_numpy(offsets(lengths)), values)
+
+
+def structs(**members: pa.Array) -> pa.StructArray:
+    return pa.StructArray.from_arrays(list(members.values()), list(members))
+
+
+def _bits(flags: np.ndarray) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))

@@ -1,0 +1,82 @@
+"""Columns of any type as text, and one schema for the columns of many files."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from hcrf.data.arrays import strings
+
+
+def key(name: str) -> str:
+    """What is left of a column's name once case and outer spaces are ignored."""
+    return name.strip().casefold()
+
+
+def is_list(kind: pa.DataType) -> bool:
+    lists = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+    return isinstance(kind, (*lists, pa.ListViewType, pa.LargeListViewType))
+
+
+def text_of(value: Any) -> str | None:
+    """A Python value as a cell's text. NaN is a missing value, as it is in pandas."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "surrogateescape")
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return None if value != value else str(value)
+
+
+def as_text(array: pa.Array) -> pa.StringArray:
+    """Any column as strings, which are not checked for being UTF-8."""
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if "binary" in str(array.type) and not pa.types.is_nested(array.type):
+        return array.cast(pa.binary()).view(pa.string())
+    try:
+        return array.cast(pa.string())
+    except pa.ArrowNotImplementedError:
+        return strings([text_of(value) for value in array.to_pylist()])
+
+
+def unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
+    """All the columns, each with a type that holds its values from every schema."""
+    kinds: dict[str, pa.DataType] = {}
+    for schema in schemas:
+        for column in schema:
+            kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+            kinds[column.name] = _wider(kinds.get(column.name, kind), kind)
+    return pa.schema(kinds.items())
+
+
+def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
+    pair = [pa.schema([("column", kind)]) for kind in (one, other)]
+    try:
+        kind = pa.unify_schemas(pair, promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return pa.string()
+    return kind if _holds(kind, one) and _holds(kind, other) else pa.string()
+
+
+def _holds(wide: pa.DataType, narrow: pa.DataType) -> bool:
+    """Arrow promotes 64-bit integers to types that round or overflow them."""
+    if pa.types.is_struct(narrow):
+        return all(_holds(wide.field(member.name).type, member.type) for member in narrow)
+    if is_list(narrow):
+        return _holds(wide.value_type, narrow.value_type)
+    return wide == narrow or narrow not in (pa.int64(), pa.uint64())
+
+
+def conform(extra: pa.Table, schema: pa.Schema, count: int) -> list[pa.Array]:
+    """The `count` rows of `Rows.extra` as the columns of `Plan.extra_schema()`."""
+    arrays = []
+    for column in schema:
+        if column.name not in extra.column_names:
+            arrays.append(pa.nulls(count, column.type))
+            continue
+        array = extra[column.name].combine_chunks()
+        arrays.append(as_text(array) if column.type == pa.string() else array.cast(column.type))
+    return arrays

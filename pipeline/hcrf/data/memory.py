@@ -1,0 +1,43 @@
+"""Arrow tables and Python lists."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hcrf.data import records
+from hcrf.data.layout import Task
+from hcrf.data.rows import Batch, Contents
+
+NAME = "<memory>"
+
+
+@dataclass(frozen=True)
+class Held:
+    batch: Batch
+
+    @property
+    def size(self) -> int:
+        return self.batch.table.nbytes
+
+    def batches(self) -> Iterator[Batch]:
+        yield self.batch
+
+
+def inspect(data: pa.Table | pa.RecordBatch | Sequence[Any], task: Task) -> Contents:
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        batch = Batch(pa.table(data), np.arange(1, len(data) + 1))
+    else:
+        flat = not any(map(records.is_tuple, data))
+        batch = records.to_batch(NAME, enumerate(data, 1), flat=flat, labelled=task.labelled)
+    parts = list(batch.split(task.unit_bytes))
+    if len(parts) > 1:  # A pickled slice would hold the whole table.
+        parts = [replace(part, table=_copy(part.table)) for part in parts]
+    return Contents(batch.table.schema, [Held(part) for part in parts])
+
+
+def _copy(table: pa.Table) -> pa.Table:
+    arrays = [pa.concat_arrays(column.chunks) for column in table.columns]
+    return pa.Table.from_arrays(arrays, table.column_names)
