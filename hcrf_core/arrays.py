@@ -1,0 +1,53 @@
+"""Array types, and ragged lists kept as one flat array plus offsets."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.signedinteger[Any]]
+Keys = NDArray[np.uint64]
+Bools = NDArray[np.bool_]
+Bytes = NDArray[np.uint8]
+
+
+def offsets_of(sizes: NDArray[Any]) -> Ints:
+    """Where each list starts, and where the last ends."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.add.accumulate(sizes, out=offsets[1:], dtype=np.int64)
+    return offsets
+
+
+def sizes_of(offsets: Ints) -> Ints:
+    return offsets[1:] - offsets[:-1]
+
+
+def owners(offsets: Ints) -> Ints:
+    """For each item, the list that holds it."""
+    return np.arange(len(offsets) - 1).repeat(sizes_of(offsets))
+
+
+def ranges(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    """All of `arange(start, end)` laid end to end, with their offsets."""
+    sizes = ends - starts
+    offsets = offsets_of(sizes)
+    return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(sizes), offsets
+
+
+def select(offsets: Ints, lists: Ints) -> tuple[Ints, Ints]:
+    """The items of the chosen lists, with their new offsets."""
+    return ranges(offsets[lists], offsets[lists + 1])
+
+
+def count_in(offsets: Ints, flags: NDArray[Any]) -> Ints:
+    """How many of each list's items are flagged."""
+    return sizes_of(offsets_of(flags)[offsets])
+
+
+def runs(offsets: Ints, size: int) -> Iterator[tuple[int, int]]:
+    """Cut the lists into consecutive runs of about `size` items."""
+    cuts = np.searchsorted(offsets, np.arange(offsets[0] + size, offsets[-1], size))
+    return pairwise(sorted({0, *cuts.tolist(), len(offsets) - 1}))

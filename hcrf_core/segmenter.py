@@ -1,0 +1,91 @@
+"""Exact inference with field boundaries unknown: log Z, marginals and the best labellings."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hcrf_core.arrays import Floats, Ints, sizes_of
+from hcrf_core.chain import Chain
+from hcrf_core.jit import kernel
+from hcrf_core.lanes import Lanes
+from hcrf_core.search import Search, new_search, search_row
+from hcrf_core.semimarkov import MAX_BOUNDARY, Expected, Lattice, Messages, backward, forward
+from hcrf_core.semiring import BEST, LOG, SCALED, Ring
+
+
+class Segmented(NamedTuple):
+    log_z: Floats  # (rows,)
+    marginals: Floats  # laid out as the scores are
+    expected: Expected
+    best: Search
+
+
+class Segmenter:
+    """A token chain inside each field, a field chain between them, and scores by kind of segment.
+
+    `kinds` is float64 (kinds, field labels). Time and space are linear in the tokens.
+    """
+
+    def __init__(self, tokens: Chain, fields: Chain, kinds: Floats) -> None:
+        self._tokens, self._fields = tokens, fields
+        self._closing = np.tile(tokens.links(LOG).end, (len(kinds), 1))
+        self._closing[:, : len(tokens.block_of)] += kinds[:, tokens.block_of]
+        self._room = float(MAX_BOUNDARY - 3 * tokens.largest - fields.largest - np.abs(kinds).max())
+
+    def run(self, lanes: Lanes, offsets: Ints, scores: Floats, k: int = 0) -> Segmented:
+        """Solve the rows `offsets[r]:offsets[r + 1]` of `lanes`, and find the k best of each.
+
+        `scores`, float64 (tokens, S + 2F), starts at token `offsets[0]`. Only state scores may be
+        -inf. A search needs the graph of all segmentations.
+        """
+        S, F = self._tokens.width, self._fields.width
+        assert scores.shape == (offsets[-1] - offsets[0], S + 2 * F) and offsets[-1] <= len(
+            lanes.fresh
+        )
+        T = int(sizes_of(offsets).max(initial=0))
+        slots = int(sizes_of(lanes.slots[offsets]).max(initial=0))
+        shapes = [(T, S + 2 * F), T, (T, F), (T, F), (T, S), *[(slots, S)] * 3, (2, S), (2, F)]
+        messages = Messages(*map(np.empty, shapes))
+        log_z, marginals = np.zeros(len(offsets) - 1), np.empty_like(scores)
+        for ring in (SCALED, LOG) if self._room > 0 else (LOG,):
+            closing = np.exp(self._closing) if ring is SCALED else self._closing
+            links = self._tokens.links(ring), self._fields.links(ring)
+            lattice = Lattice(*links, closing, self._tokens.block_of, self._room)
+            counts = self._tokens.no_counts(), self._fields.no_counts()
+            expected = Expected(*counts, np.zeros_like(closing))
+            best = new_search(self._fields.links(BEST), len(log_z), len(scores), T, k)
+            if _run(
+                ring, lattice, lanes, offsets, scores, messages, log_z, marginals, expected, best
+            ):
+                break
+        expected.tokens.end[:] = expected.closing.sum(axis=0)
+        return Segmented(log_z, marginals, expected, best)
+
+
+@kernel
+def _run(
+    ring: Ring,
+    lattice: Lattice,
+    lanes: Lanes,
+    offsets: Ints,
+    scores: Floats,
+    messages: Messages,
+    log_z: Floats,
+    marginals: Floats,
+    expected: Expected,
+    best: Search,
+) -> bool:
+    for row in range(len(offsets) - 1):
+        first = offsets[row]
+        low, high = first - offsets[0], offsets[row + 1] - offsets[0]
+        if low == high:
+            continue
+        log_z[row] = forward(ring, lattice, lanes, first, scores[low:high], messages)
+        if np.isnan(log_z[row]):
+            return False
+        backward(ring, lattice, lanes, first, messages, marginals[low:high], expected)
+        if len(best.labels):
+            search_row(
+                ring, lattice, lanes, messages, row, first, low, high - low, log_z[row], best
+            )
+    return True
