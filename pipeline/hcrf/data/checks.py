@@ -50,14 +50,16 @@ def _content(rows: Rows, i: int) -> str:
 
 def _oversized(rows: Rows) -> Faults:
     bounds = to_numpy(rows.fields.offsets)
-    for i in np.flatnonzero(np.diff(bounds) > limits.MAX_ROW_FIELDS):
+    for i in np.flatnonzero(np.diff(bounds) > limits.MAX_ROW_FIELDS).tolist():
         yield i, f"the row has more fields than the limit of {limits.MAX_ROW_FIELDS:,}."
     past = f"is longer than the limit of {limits.MAX_FIELD_BYTES:,} bytes."
     sizes = to_numpy(pc.binary_length(rows.fields.values.field("text")))
     for f in np.flatnonzero(sizes > limits.MAX_FIELD_BYTES):
         i = _owner(bounds, f)
         yield i, f"field {f - bounds[i] + 1} {past}"
-    for i in np.flatnonzero(to_numpy(pc.binary_length(rows.text)) > limits.MAX_FIELD_BYTES):
+    for i in np.flatnonzero(
+        to_numpy(pc.binary_length(rows.text)) > limits.MAX_FIELD_BYTES
+    ).tolist():
         yield i, f"the text {past}"
 
 

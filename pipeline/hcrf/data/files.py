@@ -69,7 +69,8 @@ class File:
                 import lzma
 
                 try:
-                    yield lzma.open(stream)
+                    with lzma.open(stream) as unpacked:
+                        yield unpacked
                 except (lzma.LZMAError, EOFError) as error:
                     raise OSError(error) from None
             else:
@@ -101,7 +102,7 @@ def find(locations: Iterable[Location], skip: Location | None) -> list[File]:
     """The files that `locations` name, sorted, each once."""
     found: dict[str, File] = {}
     left_out = None if skip is None else _identity(os.fspath(skip)) + "/"
-    for location in map(os.fspath, locations):
+    for location in (os.fspath(item) for item in locations):
         with reading_errors(location):
             files = _expand(location, left_out)
         if not files:

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 import xxhash
 
-from hcrf.data import files, memory
+from hcrf.data import files, memory, review
 from hcrf.data.checks import checked
 from hcrf.data.columns import key, unify
 from hcrf.data.files import File, reading_errors
@@ -117,6 +117,7 @@ def plan(
         for file, stem in zip(found, files.stems(found), strict=True):
             try:
                 with reading_errors(file.location):
+                    # Each reader is imported only for its own files, to start quickly.
                     reader = import_module(f"hcrf.data.{file.format()}")
                     opened.append((file.location, stem, reader.inspect(file, task)))
             except InputError as error:
@@ -126,6 +127,7 @@ def plan(
 
     if not unreadable:
         _check_named(task.reading, [contents for _, _, contents in opened])
+    opened = [(file, stem, review.as_tuples(file, c, labelled)) for file, stem, c in opened]
     inputs = _lay_out(opened, task)
     units = [
         Unit(layout.file, index, piece, layout)

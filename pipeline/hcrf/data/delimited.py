@@ -1,0 +1,186 @@
+"""CSV and TSV. Arrow parses each block; Python takes over where rows are ragged or misquoted."""
+
+import codecs
+import csv
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as pv
+
+from hcrf.data import limits
+from hcrf.data.blocks import HEAD_BYTES, Text, reject, too_long
+from hcrf.data.files import File
+from hcrf.data.grid import HEAD_ROWS, Grid, Line, find_table
+from hcrf.data.layout import Task
+from hcrf.data.rows import Batch, Contents, Reject
+from hcrf.errors import InputError
+
+log = logging.getLogger("hcrf")
+
+SEPARATORS = ",;\t|"
+ENCODING_BYTES = 4 << 20
+
+_INSIDE = r'(?:[^"]++|"")*+'
+_END = r"(?:\r\n?|\n|\Z)"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The syntax of one file. Without a separator, each line is one cell."""
+
+    grid: Grid
+    separator: str | None
+    spaced: bool = False  # A space follows each separator.
+
+    def _rows(self, block: bytes, *, partial: bool = False) -> list[bytes]:
+        """A line with an unclosed quote is a row by itself, so that it swallows no others."""
+        patterns = [self._well_formed(), rf"[^\r\n]*+{_END}"]
+        if partial and self.separator:  # A quote that is open at the end may yet be closed.
+            patterns.insert(1, rf'(?:{self._cell()}{re.escape(self.separator)})*+ *"{_INSIDE}\Z')
+        return re.findall("|".join(patterns).encode(), block)[:-1]  # The last match is empty.
+
+    def _cell(self) -> str:
+        plain = rf"[^{re.escape(self.separator or '')}\r\n]*+"
+        gap = "" if self.separator == " " else " *+"
+        return rf'(?:{gap}"{_INSIDE}"{gap}|(?!{gap}"){plain})' if self.separator else plain
+
+    def _well_formed(self) -> str:
+        more = rf"(?:{re.escape(self.separator)}{self._cell()})*+" if self.separator else ""
+        return rf'[^"\r\n]*+{_END}|{self._cell()}{more}{_END}'
+
+    def cut(self, buffer: bytes) -> tuple[int, int]:
+        rows = self._rows(buffer, partial=True)
+        return (len(buffer) - len(rows[-1]), len(rows) - 1) if rows else (0, 0)
+
+    def parse(self, block: bytes, first: int) -> Batch:
+        columns = self._parse_fast(block)
+        if columns is not None:
+            return self.grid.from_columns(columns, first + np.arange(len(columns[0])), [])
+        rejects: list[Reject] = []
+        batch = self.grid.from_lines(self.lines(block, first, rejects))
+        return replace(batch, rejects=sorted(rejects + batch.rejects, key=lambda r: r.row))
+
+    def lines(self, block: bytes, first: int, rejects: list[Reject]) -> Iterator[Line]:
+        csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))
+        well_formed = re.compile(self._well_formed().encode())
+        for number, row in enumerate(self._rows(block), first):
+            if len(row) > limits.MAX_LINE_BYTES:
+                rejects.append(reject(self.grid.file, number, too_long(), row))
+                continue
+            line = row.decode("utf-8", "surrogateescape").rstrip("\r\n")
+            if not self.separator:
+                yield number, [line]
+            elif '"' in line and well_formed.fullmatch(row):
+                spaced = self.spaced or f'{self.separator} "' in re.sub(f'"{_INSIDE}"', '"', line)
+                yield (
+                    number,
+                    next(csv.reader([line], delimiter=self.separator, skipinitialspace=spaced)),
+                )
+            else:  # Quotes that enclose no cell are text.
+                cells = line.split(self.separator)
+                yield number, [cell.lstrip(" ") for cell in cells] if self.spaced else cells
+
+    def _parse_fast(self, block: bytes) -> list[pa.Array] | None:
+        if not self.separator or self.spaced or not self.grid.names:
+            return None
+        if b'"' in block and not _plainly_quoted(block, self.separator):
+            return None
+        names = [str(j) for j in range(len(self.grid.names))]
+        try:
+            table = pv.read_csv(
+                pa.BufferReader(block),
+                pv.ReadOptions(use_threads=False, block_size=len(block) + 1, column_names=names),
+                pv.ParseOptions(
+                    delimiter=self.separator, newlines_in_values=True, ignore_empty_lines=False
+                ),
+                pv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return [column.combine_chunks() for column in table.columns]
+
+
+def _plainly_quoted(block: bytes, separator: str) -> bool:
+    """Whether every quote opens a cell, closes one, or is doubled inside one."""
+    data = np.frombuffer(b"\n" + block + b"\n", np.uint8)
+    quotes = np.flatnonzero(data == ord('"'))
+    edge = np.isin(np.arange(256), list(f'{separator}"\r\n'.encode()))
+    outside = np.append(quotes[::2] - 1, quotes[1::2] + 1)
+    return len(quotes) % 2 == 0 and bool(edge[data[outside]].all())
+
+
+def inspect(file: File, task: Task) -> Contents:
+    text = Text(file, task.reading.encoding or _encoding(file))
+    syntax = Cells(Grid(file.location, (), False, 1), None)
+    sample = text.utf8(next(text.blocks(syntax.cut, HEAD_BYTES))[0], 1)
+    if b"\0\0" in sample:
+        raise InputError(f"{file.location}: this is not text in the encoding {text.encoding}.")
+    declared = re.match(rb'"?sep=([ -~\t])"?\r?\n', sample)  # Excel's way to name the separator.
+    separator = task.reading.separator or (declared and declared[1].decode())
+    if not separator and task.segments and not task.labelled and file.suffix == ".txt":
+        syntax = replace(syntax, grid=Grid(file.location, ("text",), False, 1))
+    else:
+        syntax = replace(syntax, separator=separator or _separator(file, sample))
+        lines = (line for line in _lines(text, syntax) if "".join(line[1]).strip())
+        head = list(islice(lines, bool(declared), HEAD_ROWS))
+        later = [cell for _, cells in head for cell in cells[1:] if cell]
+        if later and all(cell.startswith(" ") for cell in later):
+            syntax = replace(syntax, spaced=True)
+        grid = find_table(file.location, head, task)
+        syntax = replace(syntax, grid=replace(grid, start=max(grid.start, 1 + bool(declared))))
+    spans = text.spans(syntax, task.unit_bytes)
+    return Contents(syntax.grid.schema, spans, syntax.grid.headed)
+
+
+def _lines(text: Text, syntax: Cells) -> Iterator[Line]:
+    """The file's rows, read no further than they are used."""
+    first = 1
+    for block, count in text.blocks(syntax.cut, HEAD_BYTES):
+        yield from syntax.lines(text.utf8(block, first), first, [])
+        first += count
+
+
+def _encoding(file: File) -> str:
+    with file.open() as stream:
+        sample = stream.read(ENCODING_BYTES)
+    # UTF-8 with a few damaged rows is still UTF-8.
+    decoded = codecs.getincrementaldecoder("utf-8")("replace").decode(sample)
+    beyond_ascii = len(decoded) - len(decoded.encode("ascii", "ignore"))
+    if 2 * decoded.count("\ufffd") <= beyond_ascii and 4 * sample.count(0) <= len(sample):
+        return "utf-8"
+    import chardet
+
+    found = chardet.detect(
+        sample,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(sample),
+        prefer_superset=True,
+    )["encoding"]
+    if found is None:
+        raise InputError(f"{file.location}: this is not text. If it is, name its --encoding.")
+    log.info("%s: read as %s (if that is wrong, name its --encoding).", file.location, found)
+    return codecs.lookup(found).name
+
+
+def _separator(file: File, sample: bytes) -> str:
+    lines = sample.decode("utf-8", "replace").splitlines(keepends=True)
+    unquoted = re.sub(f'"{_INSIDE}"', "x", "".join(lines[:HEAD_ROWS]))
+    rows = [row for row in unquoted.splitlines() if row.strip()]
+    usual = "\t" if file.suffix in (".tsv", ".tab") else ","
+    found = [s for s in SEPARATORS if 2 * sum(s in row for row in rows) > len(rows)]
+    if not found or (usual == "\t" and (usual in found or found[0] not in rows[0])):
+        return usual
+    if len(found) == 1:
+        return found[0]
+    import clevercsv
+
+    dialect = clevercsv.Detector().detect("\n".join(row[:2000] for row in rows), found)
+    if dialect is None or not dialect.delimiter:
+        marks = " or ".join(map(repr, found))
+        raise InputError(f"{file.location}: cells may end at {marks}. Name the --separator.")
+    return dialect.delimiter
