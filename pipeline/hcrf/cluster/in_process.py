@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hcrf.cluster.interface import Cluster, Result, Shards
 from hcrf.cluster.summing import add, reduce_tree
-
-if TYPE_CHECKING:
-    from hcrf.storage import Location
 
 
 class InProcessShards(Shards):
@@ -37,8 +34,3 @@ class InProcessCluster(Cluster):
         self, function: Callable[..., Result], items: Iterable[Any], *shared: Any
     ) -> Generator[Result, None, None]:
         return (function(item, *shared) for item in items)
-
-    def check_visible(
-        self, locations: Iterable["Location"], outputs: Iterable["Location"] = ()
-    ) -> None:
-        """This process sees what its caller sees."""

@@ -1,12 +1,12 @@
 """What training and labelling ask of a cluster, whether it is Ray or this process."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from hcrf.storage import Location
+from hcrf.cluster.job import inside_job
+from hcrf.cluster.visibility import Locations, check_in_job, check_on_nodes, local_paths
 
 Result = TypeVar("Result")
 
@@ -41,6 +41,7 @@ class Cluster(ABC):
     """Somewhere to run work, `workers` pieces at a time."""
 
     workers: int
+    _remote = False  # Whether workers may be on other machines.
 
     @abstractmethod
     def hold(
@@ -57,8 +58,20 @@ class Cluster(ABC):
         Closing the generator cancels what is left.
         """
 
-    @abstractmethod
     def check_visible(
-        self, locations: Iterable["Location"], outputs: Iterable["Location"] = ()
+        self, locations: Locations, outputs: Locations = (), *, driver_only: bool = False
     ) -> None:
-        """Refuse local inputs that a node cannot read, and local outputs that would be lost."""
+        """Refuse local inputs that a node cannot read, and local outputs that would be lost.
+
+        Paths that no worker opens, such as a model's, are `driver_only`. They are checked only in
+        a submitted job, where the driver is on the cluster too.
+        """
+        inputs, targets = local_paths(locations), local_paths(outputs)
+        if inside_job():
+            check_in_job(inputs, targets)
+        if self._remote and (inside_job() or not driver_only):
+            check_on_nodes(inputs, targets, self._sizes_on_nodes)
+
+    def _sizes_on_nodes(self, paths: list[str]) -> Iterator[tuple[str, list[int | None]]]:
+        """Each remote node's name, and the `file_sizes` that it finds."""
+        return iter(())
