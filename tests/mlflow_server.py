@@ -21,6 +21,5 @@ def mlflow_server(folder, port=None):
     """
     folder, port = Path(folder).absolute(), port or free_port()
     folder.mkdir(parents=True, exist_ok=True)
-    artifacts = ["--artifacts-destination", str(folder / "artifacts")]
-    with serve(sqlite_uri(folder / "mlflow.db"), port, *artifacts):
+    with serve(sqlite_uri(folder / "mlflow.db"), port, str(folder / "artifacts"), proxy=True):
         yield f"http://{HOST}:{port}"

@@ -35,6 +35,7 @@ class Link:
         self._lock = threading.Lock()
         self._failed: Counter[str] = Counter()
         self._first_error: HcrfError | None = None
+        self._patience = SERVER_PATIENCE if store.is_server else LOCAL_PATIENCE
         self._deadline = time.monotonic() + LOCAL_PATIENCE
         self._process: subprocess.Popen[bytes] | None = None
         try:
@@ -56,6 +57,8 @@ class Link:
         """Queue a call. `what` names it in `losses` if it fails."""
         future: Future[Any] = Future()
         with self._lock:
+            if not self._pending:  # Silence counts only while a reply is due.
+                self._deadline = max(self._deadline, time.monotonic() + self._patience)
             self._pending.append((what, future))
             self._outbox.put((method, arguments))
         return future
@@ -109,11 +112,10 @@ class Link:
                 pipe.flush()
 
     def _read(self, pipe: IO[bytes]) -> None:
-        patience = SERVER_PATIENCE if self.store.is_server else LOCAL_PATIENCE
         with suppress(EOFError, pickle.UnpicklingError), pipe:
             while True:
                 replies = pickle.load(pipe)  # An empty list is a sign of life.
-                self._deadline = time.monotonic() + patience
+                self._deadline = time.monotonic() + self._patience
                 for reply in replies:
                     self._settle(reply)
 
@@ -136,7 +138,7 @@ _idle: dict[Link, object] = {}  # Each with the circumstances that it was starte
 def connect() -> Iterator[Link]:
     """A link to the current store, for the caller alone."""
     store = Store.current()
-    circumstances = (os.getpid(), store, dict(os.environ))
+    circumstances = (os.getpid(), os.getcwd(), dict(os.environ))
     link = _take_idle(circumstances) if not store.is_missing else None
     link = link or Link(store)
     try:

@@ -111,16 +111,22 @@ def move_alias(client: MlflowClient, name: str, alias: str, version: str) -> Non
     client.set_registered_model_alias(name, alias, version)
 
 
-def roll_back(client: MlflowClient, name: str, alias: str) -> str:
+def previous_holder(client: MlflowClient, name: str, alias: str) -> tuple[str, list[str]]:
+    """The last earlier holder of the alias that has not been deleted, and those before it."""
     _, earlier = _holders(_registered(client, name), alias)
     while earlier:
         version = earlier.pop()
-        with ignoring("RESOURCE_DOES_NOT_EXIST"):  # A deleted version is passed over.
-            client.set_registered_model_alias(name, alias, version)
-            with ignoring("INTERNAL_ERROR"):  # Asking again would roll back twice.
-                _remember(client, name, alias, earlier)
-            return version
+        with ignoring("RESOURCE_DOES_NOT_EXIST"):
+            client.get_model_version(name, version)
+            return version, earlier
     raise InputError(f"models:/{name}@{alias} has no earlier version to go back to.")
+
+
+def restore_alias(
+    client: MlflowClient, name: str, alias: str, version: str, earlier: list[str]
+) -> None:
+    client.set_registered_model_alias(name, alias, version)
+    _remember(client, name, alias, earlier)
 
 
 def _registered(client: MlflowClient, name: str) -> RegisteredModel:

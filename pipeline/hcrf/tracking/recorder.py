@@ -1,7 +1,6 @@
 """One run, as the worker writes it. Every method may be called again after an outage."""
 
 import json
-import os
 import posixpath
 import tempfile
 from collections.abc import Iterator
@@ -53,7 +52,7 @@ class Recorder:
         name, source = posixpath.basename(files[0])[:400], files[0]
         if len(files) > 1:
             name += f" and {len(files) - 1} more"
-            source = os.path.commonprefix(files).rpartition("/")[0] or "."
+            source += " …"
         dataset = Dataset(
             name,
             digest,

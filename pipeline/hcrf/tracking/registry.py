@@ -53,10 +53,12 @@ def move_alias(name: str, alias: str, version: str) -> None:
 
 def roll_back(name: str, alias: str) -> str:
     """Give the alias back to its previous holder, and return that version."""
-    return _call("roll_back", name, alias)
+    version, earlier = _call("previous_holder", name, alias)
+    _call("restore_alias", name, alias, version, earlier)  # Apart, so a retry goes no further back.
+    return version
 
 
-def _call(method: str, *arguments: str) -> Any:
+def _call(method: str, *arguments: object) -> Any:
     store = Store.current()
     if store.is_missing:
         raise InputError(

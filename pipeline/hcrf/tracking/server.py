@@ -38,8 +38,7 @@ def ui(port: int = 5000, *, open_browser: bool = True) -> None:
         with connect() as link:
             experiment = link.call("experiment_id")
             link.stop()
-        options = ["--no-serve-artifacts", "--default-artifact-root", str(store.artifacts)]
-        with serve(store.uri, port, *options) as server:
+        with serve(store.uri, port, str(store.artifacts)) as server:
             page = f"#/experiments/{experiment}/runs?workflowType=machine_learning"
             _announce(f"http://{HOST}:{port}/{page}", open_browser)
             server.wait()
@@ -47,14 +46,24 @@ def ui(port: int = 5000, *, open_browser: bool = True) -> None:
 
 
 @contextmanager
-def serve(uri: str, port: int, *options: str) -> Iterator[subprocess.Popen[bytes]]:
-    """Run `mlflow server` on the store at `uri`. Yields its group's leader, once it answers."""
-    arguments = ["--backend-store-uri", uri, "--host", HOST, "--port", str(port), "--workers", "1"]
+def serve(
+    uri: str, port: int, artifacts: str, *, proxy: bool = False
+) -> Iterator[subprocess.Popen[bytes]]:
+    """Serve the store at `uri`, and yield the process once it answers.
+
+    With `proxy`, clients send files to the server instead of writing to `artifacts` themselves.
+    """
+    settings = {  # How `mlflow server` configures its own workers.
+        "_MLFLOW_SERVER_FILE_STORE": uri,
+        "_MLFLOW_SERVER_ARTIFACT_ROOT": "mlflow-artifacts:/" if proxy else artifacts,
+        "_MLFLOW_SERVER_ARTIFACT_DESTINATION": artifacts,
+        "_MLFLOW_SERVER_SERVE_ARTIFACTS": str(proxy).lower(),
+    }
     with (
         tempfile.TemporaryFile() as output,
         subprocess.Popen(
-            python_command("hcrf.tracking.tethered", "server", *arguments, *options),
-            env=child_environment(),
+            python_command("hcrf.tracking.webapp", HOST, str(port)),
+            env=child_environment() | settings,
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -71,11 +80,8 @@ def serve(uri: str, port: int, *options: str) -> Iterator[subprocess.Popen[bytes
                 time.sleep(0.1)
             yield server
         finally:
-            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-                server.terminate()  # It stops its own child and waits for it.
-                server.wait(5)
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(server.pid, signal.SIGKILL)
+            server.kill()
+            server.wait()
 
 
 def _answers(port: int) -> bool:

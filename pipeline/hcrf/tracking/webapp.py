@@ -1,0 +1,24 @@
+"""MLflow's tracking API and pages in one process, which ends when its parent does.
+
+`mlflow server` would add the Assistant, which has no off switch, opens over the page, and can
+run commands and contact other services. The WSGI application is the server without it.
+"""
+
+import os
+import sys
+import threading
+
+
+def _end_with_parent() -> None:
+    os.read(0, 1)  # The parent writes nothing: this returns when its end of the pipe closes.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    import uvicorn
+    from mlflow.server import app
+    from mlflow.server.handlers import initialize_backend_stores
+
+    initialize_backend_stores()
+    uvicorn.run(app, host=sys.argv[1], port=int(sys.argv[2]), interface="wsgi", log_level="error")
