@@ -3,6 +3,7 @@
 import os
 import uuid
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import pyarrow as pa
@@ -24,10 +25,43 @@ def locate(location: Location) -> tuple[fs.FileSystem, str]:
     """
     if not is_uri(location):
         return fs.LocalFileSystem(), Path(location).expanduser().absolute().as_posix()
+    scheme, _, path = os.fspath(location).partition("://")
+    bucket = path.partition("/")[0]
+    if scheme == "s3" and (not bucket or ":" in bucket or "@" in bucket):
+        raise InputError(
+            "An S3 address has the form s3://BUCKET/KEY. Keys and the endpoint go in "
+            "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL."
+        )
     try:
+        if scheme == "s3":  # The key is taken as written: '%', '?' and '#' are ordinary in one.
+            variables = frozenset(item for item in os.environ.items() if item[0][:4] == "AWS_")
+            return _s3(bucket, variables), path.rstrip("/")
         return fs.FileSystem.from_uri(os.fspath(location))
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{location}: {error}") from None
+
+
+@lru_cache(maxsize=16)
+def _s3(bucket: str, variables: frozenset[tuple[str, str]]) -> fs.FileSystem:
+    """One client for each bucket and set of AWS_* variables. It finds its own credentials."""
+    aws = dict(variables)
+    endpoint = aws.get("AWS_ENDPOINT_URL_S3") or aws.get("AWS_ENDPOINT_URL")
+    region = aws.get("AWS_REGION") or aws.get("AWS_DEFAULT_REGION")
+    return fs.S3FileSystem(
+        endpoint_override=endpoint or None,
+        # Only Amazon's own buckets are looked up at Amazon.
+        region=region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket)),
+        connect_timeout=10,
+        request_timeout=60,
+        allow_delayed_open=True,  # A small object then takes one request, not three.
+    )
+
+
+def _reason(location: Location, error: OSError) -> str:
+    reason = error.strerror or str(error)
+    if os.fspath(location).startswith("s3://"):
+        return f"{reason} (Check the bucket, the AWS_* credentials and AWS_ENDPOINT_URL.)"
+    return reason
 
 
 def read_bytes(location: Location) -> bytes:
@@ -38,7 +72,7 @@ def read_bytes(location: Location) -> bytes:
     except FileNotFoundError:
         raise InputError(f"{location}: no such file.") from None
     except OSError as error:
-        raise InputError(f"{location} cannot be read: {error}") from None
+        raise InputError(f"{location} cannot be read: {_reason(location, error)}") from None
 
 
 def write_bytes(location: Location, content: bytes) -> None:
@@ -51,7 +85,7 @@ def write_bytes(location: Location, content: bytes) -> None:
             with system.open_output_stream(path, compression=None) as stream:
                 stream.write(content)
     except OSError as error:
-        raise HcrfError(f"{location} cannot be written: {error.strerror or error}") from None
+        raise HcrfError(f"{location} cannot be written: {_reason(location, error)}") from None
 
 
 def _replace(path: Path, content: bytes) -> None:
@@ -69,13 +103,19 @@ def _replace(path: Path, content: bytes) -> None:
 
 def exists(location: Location) -> bool:
     system, path = locate(location)
-    return system.get_file_info(path).type != fs.FileType.NotFound
+    try:
+        return system.get_file_info(path).type != fs.FileType.NotFound
+    except OSError as error:
+        raise InputError(f"{location} cannot be read: {_reason(location, error)}") from None
 
 
 def remove(location: Location) -> None:
     system, path = locate(location)
-    with suppress(FileNotFoundError):
-        system.delete_file(path)
+    try:
+        with suppress(FileNotFoundError):
+            system.delete_file(path)
+    except OSError as error:
+        raise HcrfError(f"{location} cannot be removed: {_reason(location, error)}") from None
 
 
 def check_writable(location: Location) -> None:
@@ -87,5 +127,7 @@ def check_writable(location: Location) -> None:
             raise InputError(f"{location} is a folder; name a file.")
         write_bytes(probe, b"")
         remove(probe)
-    except (OSError, HcrfError) as error:
+    except OSError as error:
+        raise InputError(f"{location} cannot be written: {_reason(location, error)}") from None
+    except HcrfError as error:
         raise InputError(str(error).replace(probe, os.fspath(location))) from None

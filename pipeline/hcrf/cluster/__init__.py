@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from hcrf.cluster import connection
 from hcrf.cluster.in_process import InProcessCluster
 from hcrf.cluster.interface import Cluster, Shards
 from hcrf.cluster.job import inside_job
@@ -29,25 +30,27 @@ def open_cluster(
     if not address and (workers == 1 or not (workers or large or inside_job())):
         yield InProcessCluster()
         return
+    with ExitStack() as stack:
+        with connection.process_state_kept():
+            cluster = _open_ray(stack, workers, address or _address_from_environment())
+        yield cluster
 
-    from hcrf.cluster import connection
 
-    address = address or _address_from_environment()
+def _open_ray(stack: ExitStack, workers: int | None, address: str | None) -> Cluster:
     initialised = "ray" in sys.modules and sys.modules["ray"].is_initialized()
     embedded = not (initialised or address)
     if embedded:
         workers = workers or connection.available_cores()
         if workers == 1:
-            yield InProcessCluster()
-            return
-    with ExitStack() as stack:
-        if not initialised:
-            stack.enter_context(connection.join(address) if address else connection.embed(workers))
+            return InProcessCluster()
+        stack.enter_context(connection.embed(workers))
+    elif address and not initialised:
+        stack.enter_context(connection.join(address))
 
-        from hcrf.cluster.on_ray import RayCluster
-        from hcrf.cluster.slots import reserve
+    from hcrf.cluster.on_ray import RayCluster
+    from hcrf.cluster.slots import reserve
 
-        yield RayCluster(stack.enter_context(reserve(workers, embedded=embedded)), embedded)
+    return RayCluster(stack.enter_context(reserve(workers, embedded=embedded)), embedded)
 
 
 def _address_from_environment() -> str | None:

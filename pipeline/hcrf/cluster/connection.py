@@ -35,7 +35,7 @@ def available_cores() -> int:
 
 
 @contextmanager
-def embed(cpus: int | None) -> Iterator[None]:
+def embed(cpus: int) -> Iterator[None]:
     """Run a private Ray for the length of the block."""
     home = settings.make_private_home()
     client = settings.private_client()
@@ -76,10 +76,9 @@ def loopback_only(changes: settings.Changes) -> Iterator[None]:
 
 def forget_token() -> None:
     """Make Ray read its token and mode from the environment again."""
-    from ray._raylet import AuthenticationTokenLoader, Config
+    from ray._private.authentication_test_utils import reset_auth_token_state
 
-    Config.initialize("")
-    AuthenticationTokenLoader.instance().reset_cache()
+    reset_auth_token_state()
 
 
 @contextmanager
@@ -130,14 +129,13 @@ def _connected(address: str) -> Iterator[None]:
         # Ray prints its notices, of a dead worker for one, among our results on standard output.
         session.enter_context(_replaced(worker, "print_to_stdstream", log_notice))
         session.callback(ray.shutdown)
-        with _process_state_kept():
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         yield
 
 
 @contextmanager
-def _process_state_kept() -> Iterator[None]:
-    """Undo what `ray.init` does to the program that calls it."""
+def process_state_kept() -> Iterator[None]:
+    """Undo what importing and initialising Ray do to the program that calls it."""
     variables = {name: os.environ.get(name) for name in ("PYTHONBREAKPOINT", "RAY_CLIENT_MODE")}
     with settings.environment(variables), ExitStack() as stack:
         stack.callback(setattr, sys, "excepthook", sys.excepthook)

@@ -83,8 +83,7 @@ def private_server(home: Path) -> Changes:
         "HOME": str(home),
         "RAY_TMPDIR": str(home),
         "PYTHONUSERBASE": site.getuserbase(),
-        # The first entry is the caller's own folder, which Ray gives to workers alone.
-        "PYTHONPATH": os.pathsep.join(sys.path if sys.flags.safe_path else sys.path[1:]),
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
     }
 
 

@@ -1,6 +1,7 @@
 """Whether a local path means the same file to every process of a job."""
 
 import glob
+import logging
 import os
 import re
 import tempfile
@@ -9,6 +10,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from hcrf.errors import InputError
+
+logger = logging.getLogger("hcrf")
 
 Locations = Iterable[str | os.PathLike[str]]
 AskNodes = Callable[[list[str]], Iterator[tuple[str, list[int | None]]]]
@@ -41,6 +44,7 @@ def check_in_job(inputs: list[str], outputs: list[str]) -> None:
                 f"{path} would be lost: the folder {Path(path).parent} does not exist on the node "
                 f"that runs this job. {ADVICE}"
             )
+        logger.info("%s is a path on the cluster, not on the machine that sent this job.", path)
 
 
 def check_on_nodes(inputs: list[str], outputs: list[str], ask_nodes: AskNodes) -> None:

@@ -72,9 +72,10 @@ class Holder:
     def build(self, recipe: tuple[Callable[..., Any], tuple[Any, ...]], *replay: Call) -> Reply:
         def work() -> None:
             factory, args = recipe
-            self._shard = factory(*args)
+            shard = factory(*args)
             for method_name, args in replay:
-                getattr(self._shard, method_name)(*args)
+                getattr(shard, method_name)(*args)
+            self._shard = shard  # A half-built shard must never answer.
 
         return _answer(work)
 
