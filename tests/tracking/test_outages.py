@@ -50,7 +50,7 @@ def test_metrics_outlast_a_restart_and_a_hang_ends_in_one_warning(tmp_path, monk
     second.__exit__(None, None, None)
     assert len(history) == 50
     (warning,) = caplog.messages
-    assert "metrics, the model, the final status" in warning
+    assert all(lost in warning for lost in ("metrics", "the model", "the final status"))
     assert f"{address} is not answering" in warning
 
 

@@ -88,6 +88,24 @@ def test_pyfunc_hands_the_file_and_the_rows_to_hcrf(client, monkeypatch):
     assert "hcrf" not in (folder / "requirements.txt").read_text()
 
 
+@pytest.mark.skipif(not hasattr(hcrf, "train"), reason="needs hcrf.train")
+def test_pyfunc_labels_as_the_model_file_does(client):
+    import mlflow.pyfunc
+
+    examples = [
+        {"fields": [{"text": f"{n}°F", "label": "温度"}, {"text": f"{n}%", "label": "rate (%)"}]}
+        for n in range(20)
+    ]
+    hcrf.train(examples, out="model.hcrf", workers=1, track=False)
+    with start_run("train", {}) as run:
+        run.log_model(Path("model.hcrf").read_bytes())
+    model = mlflow.pyfunc.load_model(f"runs:/{run.id}/model")
+    rows = [["76°F", "50%"]]
+    expected = hcrf.load("model.hcrf").label(rows)
+    assert [field["label"] for field in expected[0]["fields"]] == ["温度", "rate (%)"]
+    assert model.predict(rows) == model.predict(pd.DataFrame(rows)) == expected
+
+
 @pytest.mark.parametrize(
     ("columns", "rows"),
     [

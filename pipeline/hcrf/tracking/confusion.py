@@ -1,6 +1,7 @@
 """A confusion matrix as a picture."""
 
 import io
+from typing import Any
 
 import numpy as np
 from matplotlib import font_manager
@@ -33,7 +34,7 @@ def draw(labels: list[str], counts: np.ndarray) -> bytes:
         axes.text(
             guess + 0.5, gold + 0.5, str(count), ha="center", va="center", color=colour, size=size
         )
-    style = {"family": fonts, "size": 9, "parse_math": False}
+    style: dict[str, Any] = {"family": fonts, "size": 9, "parse_math": False}
     axes.set_xticks(np.arange(len(shown)) + 0.5, names, rotation=90, **style)
     axes.set_yticks(np.arange(len(shown)) + 0.5, names, **style)
     axes.set(xlabel="predicted", ylabel="gold")

@@ -64,10 +64,14 @@ def add_version(client: MlflowClient, name: str, run_id: str, model_id: str) -> 
     source = f"models:/{model_id}"
     with ignoring("RESOURCE_ALREADY_EXISTS"):
         client.create_registered_model(name)
-    for known in client.search_model_versions(f"run_id = '{run_id}'"):
-        if (known.name, known.source) == (name, source):  # Only the reply was lost.
-            return str(known.version)
-    return str(client.create_model_version(name, source, run_id, model_id=model_id).version)
+    known = [v for v in client.search_model_versions(f"run_id = '{run_id}'") if v.source == source]
+    version = next((v for v in known if v.name == name), None)  # If only the reply was lost.
+    if version is None:
+        version = client.create_model_version(name, source, run_id, model_id=model_id)
+        known.append(version)
+    links = [{"name": v.name, "version": v.version} for v in known]  # For the model's page.
+    client.set_logged_model_tags(model_id, {"mlflow.modelVersions": json.dumps(links)})
+    return str(version.version)
 
 
 def fetch_version(client: MlflowClient, name: str, version: str) -> bytes:

@@ -1,7 +1,7 @@
 """MLflow's tracking API and pages in one process, which ends when its parent does.
 
-`mlflow server` would add the Assistant, which has no off switch, opens over the page, and can
-run commands and contact other services. The WSGI application is the server without it.
+`mlflow server` would add the Assistant, which has no off switch, and can run commands and contact
+other services. The WSGI application is the server without it.
 """
 
 import os
