@@ -10,7 +10,7 @@ from hcrf_core.arrays import Bytes, Ints, Keys
 from hcrf_core.characters import Characters, put_utf8
 from hcrf_core.hashing import ABSENT, distinct, mix, text_key
 from hcrf_core.jit import helper, kernel
-from hcrf_core.lexer import Tokens, lex
+from hcrf_core.lexer import Tokens
 from hcrf_core.marks import Marker, Matches, fill_marks
 from hcrf_core.strings import Strings
 from hcrf_core.templates import MAX_TERMS, PLACE, TOKEN, VALUE, WORD, FeatureSet
@@ -70,9 +70,8 @@ class Featurizer:
         self._wanted = np.logical_or.accumulate(self._wanted[::-1])[::-1].copy()
         self._place_count = len(features.place_names)
 
-    def analyse(self, strings: Strings) -> Analysis:
-        tokens = lex(strings)
-        size = len(tokens.starts)
+    def analyse(self, tokens: Tokens) -> Analysis:
+        strings, size = tokens.strings, len(tokens.starts)
         piece_at = np.empty((3, size), np.int64)
         table = np.empty((3, 2 * size + len(strings)), np.int64)
         count = _list_pieces(tokens.offsets, tokens.starts, tokens.ends, piece_at, table)
@@ -84,7 +83,7 @@ class Featurizer:
 
         found = np.empty((self._place_count, size), np.int16)
         places.fill_places(tokens, found)
-        matches = self._marker.match(strings, tokens, keys[attributes.LOWER_CASE][type_of[:size]])
+        matches = self._marker.match(tokens, keys[attributes.LOWER_CASE][type_of[:size]])
         fill_marks(matches, found[len(places.NAMES) :][: len(self._marker.names)])
         for row, tests in zip(found[::-1], self._tests[::-1], strict=False):
             passes = np.any(

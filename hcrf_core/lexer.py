@@ -22,6 +22,7 @@ _BEFORE_A_SIGN = tuple(map(ord, "([{=:<>~,;/$"))
 class Tokens(NamedTuple):
     """String `i` has tokens `offsets[i]:offsets[i + 1]`; `starts` and `ends` index `characters`."""
 
+    strings: Strings
     characters: Characters
     offsets: Ints
     starts: Ints
@@ -33,7 +34,7 @@ def lex(strings: Strings) -> Tokens:
     offsets = np.empty(len(strings) + 1, np.int64)
     starts, ends = np.empty((2, len(characters.codes)), np.int64)
     count = _lex(characters.offsets, characters.codes, characters.kinds, offsets, starts, ends)
-    return Tokens(characters, offsets, starts[:count], ends[:count])
+    return Tokens(strings, characters, offsets, starts[:count], ends[:count])
 
 
 @kernel

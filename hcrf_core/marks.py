@@ -54,7 +54,7 @@ class Marker:
         complete = self._index.find(beginnings[entries.offsets[1:][filled] - 1])
         np.bitwise_or.at(self._bits, complete, bits[filled])
 
-    def match(self, strings: Strings, tokens: Tokens, lower: Keys) -> Matches:
+    def match(self, tokens: Tokens, lower: Keys) -> Matches:
         """`lower` is the key of each token's `lower` attribute."""
         found, size = np.empty((3, 0), np.int64), len(lower)
         while size > found.shape[1]:
@@ -64,11 +64,11 @@ class Marker:
             )
         found = found[:, :size]
         if self._patterns:
-            found = np.concatenate([found, self._match_patterns(strings, tokens)], axis=1)
+            found = np.concatenate([found, self._match_patterns(tokens)], axis=1)
         return Matches(*found)
 
-    def _match_patterns(self, strings: Strings, tokens: Tokens) -> Ints:
-        texts = list(zip(tokens.characters.offsets.tolist(), strings.tolist(), strict=False))
+    def _match_patterns(self, tokens: Tokens) -> Ints:
+        texts = list(zip(tokens.characters.offsets.tolist(), tokens.strings.tolist(), strict=False))
         found = [
             (base + match.start(), base + match.end(), 1 << mark)
             for mark, pattern in self._patterns.items()

@@ -80,6 +80,11 @@ class States:
         return self.token_of[self.blocks[:-1]] < len(self.token_labels)
 
     @cached_property
+    def by_token_label(self) -> tuple[Ints, Ints]:
+        """Offsets by token label into a list of its states."""
+        return offsets_of(np.bincount(self.token_of)), self.token_of.argsort(kind="stable")
+
+    @cached_property
     def token_names(self) -> list[str]:
         """Of every token label. A latent one is named after its field label, as `title/1`."""
         latent = np.flatnonzero(self.token_of >= len(self.token_labels)).tolist()

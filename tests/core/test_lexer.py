@@ -22,7 +22,7 @@ def split(*texts):
 def features(text, *templates, **more):
     """For each token, the values of the templates that apply to it."""
     featurizer = Featurizer(FeatureSet(templates, **more))
-    analysis = featurizer.analyse(Strings.of(["padding 1", text, "after"]))
+    analysis = featurizer.analyse(lex(Strings.of(["padding 1", text, "after"])))
     tokens = np.arange(*analysis.tokens.offsets[1:3])
     found = [{} for _ in tokens]
     which, where = np.nonzero(featurizer.keys(analysis, featurizer.all, tokens))
@@ -66,7 +66,7 @@ def test_arbitrary_text_is_covered_exactly_and_every_attribute_is_named_by_its_k
         assert all(tokens) and [tokens] == split(text)
     templates = [unit + name for unit in ("", "word.", "value.") for name in attributes.NAMES]
     featurizer = Featurizer(FeatureSet(templates))
-    analysis = featurizer.analyse(Strings.of(texts[:150]))
+    analysis = featurizer.analyse(lex(Strings.of(texts[:150])))
     keys = featurizer.keys(analysis, featurizer.all, np.arange(len(analysis.tokens.starts)))
     which, where = (part.copy() for part in np.nonzero(keys))
     names = list(zip(which, featurizer.values(analysis, which, where).tolist(), strict=True))

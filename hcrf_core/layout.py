@@ -1,0 +1,121 @@
+"""The weight vector: the vocabulary's weights, then those of the graph's links."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hcrf_core.arrays import Floats, Ints, offsets_of, owners
+from hcrf_core.design import Design
+from hcrf_core.lanes import EXACT_LENGTHS
+from hcrf_core.vocabulary import Vocabulary
+
+Name = tuple[str, ...]
+
+
+class Parts(NamedTuple):
+    """One array for each kind of link. S counts states and F field labels, neither padded."""
+
+    pair: Floats  # (S,) a token label with its field label: the paper's equation 7
+    token_start: Floats  # (S,)
+    token_end: Floats  # (S,)
+    token_step: Floats  # (S, S): equation 8
+    field_start: Floats  # (F,)
+    field_end: Floats  # (F,)
+    field_step: Floats  # (F, F): equation 5
+    segment: Floats  # (exact lengths + marks, F)
+
+
+@dataclass(frozen=True)
+class Layout:
+    design: Design
+    vocabulary: Vocabulary
+
+    @property
+    def feature_weights(self) -> int:
+        return len(self.vocabulary.columns)
+
+    @property
+    def size(self) -> int:
+        return self.feature_weights + int(self._ties[0].max()) + 1
+
+    def unpack(self, weights: Floats) -> Parts:
+        """Spread the links' weights over their arrays; a link that the graph lacks scores 0."""
+        ties, shapes, offsets = self._ties
+        flat = np.append(weights[self.feature_weights :], 0.0)[ties]
+        return Parts(*(flat[offsets[i] : offsets[i + 1]].reshape(s) for i, s in enumerate(shapes)))
+
+    def pack(self, gradients: Parts) -> Floats:
+        """The transpose of `unpack`: the gradient by the links' weights."""
+        flat = np.concatenate([part.ravel() for part in gradients])
+        return np.bincount(self._ties[0] + 1, flat)[1:]
+
+    @cached_property
+    def _ties(self) -> tuple[Ints, list[tuple[int, ...]], Ints]:
+        """Which link weight each entry of `Parts` is, or -1; with the parts' shapes and offsets."""
+        graph, states = self.design.graph, self.design.states
+        token, field = states.token_of, np.arange(len(states.field_labels))
+        chained, ends = graph.structure == "chain", not graph.plain
+        same_field = states.field_of[:, None] == states.field_of
+        kinds = np.arange(EXACT_LENGTHS + len(self.design.mark_names))
+        # Entries with equal codes share a weight.
+        parts = [
+            (np.arange(len(states)), graph.structure != "fields"),
+            (token, chained and ends),
+            (token, chained and ends),
+            (token[:, None] * len(states) + token, chained & same_field),
+            (field, graph.link and ends),
+            (field, graph.link and ends),
+            (field[:, None] * len(field) + field, graph.link),
+            (kinds[:, None] * len(field) + field, graph.segment),
+        ]
+        codes = [np.where(on, (i << 40) + code, -1).ravel() for i, (code, on) in enumerate(parts)]
+        ties = np.unique(np.concatenate([*codes, [-1]]), return_inverse=True)[1][:-1] - 1
+        return (
+            ties,
+            [code.shape for code, _ in parts],
+            offsets_of(np.array([c.size for c in codes])),
+        )
+
+    def link_names(self) -> list[Name]:
+        """Each link weight's part and labels, such as ('field_step', 'Zip', 'TempF')."""
+        states, (ties, shapes, offsets) = self.design.states, self._ties
+        fields = [(label,) for label in states.field_labels]
+        tokens = [(states.token_names[k],) for k in states.token_of]
+        pairs = [fields[f] + token for f, token in zip(states.field_of, tokens, strict=True)]
+        lengths = [f"length {n + 1}" for n in range(EXACT_LENGTHS)]
+        kinds = [(name,) for name in [*lengths, *self.design.mark_names]]
+        axes = [
+            [pairs],
+            [tokens],
+            [tokens],
+            [tokens] * 2,
+            [fields],
+            [fields],
+            [fields] * 2,
+            [kinds, fields],
+        ]
+        names: dict[int, Name] = {}
+        for i, part in enumerate(Parts._fields):
+            entries = ties[offsets[i] : offsets[i + 1]].reshape(shapes[i])
+            for at in np.argwhere(entries >= 0).tolist():
+                labels = (name for axis, j in zip(axes[i], at, strict=True) for name in axis[j])
+                names[entries[tuple(at)]] = (part, *labels)
+        return [names[i] for i in range(len(names))]
+
+    def matching(self, other: "Layout") -> Ints:
+        """For each weight, the one of the same name in `other`, or -1."""
+        ours, theirs = self.vocabulary, other.vocabulary
+        width = len(other.design.columns)
+        number = {column: c for c, column in enumerate(other.design.columns)}
+        column = np.array([number.get(name, -1) for name in self.design.columns])[ours.columns]
+        feature = theirs.index.find(ours.keys).astype(np.int64)[owners(ours.offsets)]
+        known = np.append(owners(theirs.offsets) * width + theirs.columns, np.iinfo(np.int64).max)
+        wanted = feature * width + column
+        at = known.searchsorted(wanted)
+        features = np.where((feature >= 0) & (column >= 0) & (known[at] == wanted), at, -1)
+        links = {name: other.feature_weights + i for i, name in enumerate(other.link_names())}
+        return np.append(features, [links.get(name, -1) for name in self.link_names()]).astype(
+            np.int64
+        )

@@ -1,0 +1,119 @@
+"""The negative log-likelihood of labelled rows, and its gradient (the paper's equations 2 and 3).
+
+A row costs log Z, over all its labellings, less log Z over those that agree with what is known.
+Where only one labelling agrees, the second is a dot product with counts that never change.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from hcrf_core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    count_in,
+    offsets_of,
+    owners,
+    ranges,
+    select,
+    sizes_of,
+)
+from hcrf_core.batch import Batch, place
+from hcrf_core.cases import Cases
+from hcrf_core.encoding import Encoded, encode
+from hcrf_core.lanes import Segments
+from hcrf_core.layout import Layout
+from hcrf_core.lexer import Tokens, lex
+from hcrf_core.partitions import Pass, SegmentPartition, TuplePartition
+from hcrf_core.scoring import Gradient, Potentials
+
+Partition = TuplePartition | SegmentPartition
+Terms = list[tuple[Partition, float]]
+
+
+class Likelihood:
+    """Holds encoded batches. `evaluate` is a pure function of the weights.
+
+    A share `unlinked` of a tuple's cost is taken with its fields not linked, so that a field's own
+    scores must be able to label it even where the order of the training rows would.
+    """
+
+    def __init__(self, layout: Layout, unlinked: float = 0.0) -> None:
+        self.layout, self._unlinked = layout, unlinked
+        self.tokens = 0
+        self._batches: list[tuple[Encoded, Terms]] = []
+        self._known = np.zeros(layout.size)
+
+    def add(self, cases: Cases) -> None:
+        """Add labelled rows, whose labels are numbered as the layout's states are."""
+        encoded, terms, segments = self._add(
+            lex(cases.strings), cases.rows, cases.string_of[cases.case_of]
+        )
+        offsets, states = cases.offsets, self.layout.design.states
+        forbidden = ~states.allowed(cases.labels[owners(offsets)], cases.token_labels)
+        open_cases = count_in(offsets, forbidden.sum(axis=1) != len(states) - 1) > 0
+        is_open = count_in(cases.rows, open_cases[cases.case_of]) > 0
+        if is_open.any():
+            terms.append((self._agreeing(cases, forbidden, is_open, segments), -1.0))
+        if not is_open.all():
+            settled = [(self._agreeing(cases, forbidden, ~is_open, segments), 1.0)]
+            self._known += self._sum(np.zeros(self.layout.size), [(encoded, settled)])[1]
+
+    def add_unlabelled(self, batch: Batch) -> None:
+        """Add rows that cost their log Z alone."""
+        if self.layout.design.graph.segment:
+            self._add(lex(batch.whole()), batch.rows[:0], batch.rows[:0])
+        else:
+            tokens, placed = place(batch, segment=False)
+            self._add(tokens, placed.rows, placed.string_of)
+
+    def _add(
+        self, tokens: Tokens, rows: Ints, string_of: Ints
+    ) -> tuple[Encoded, Terms, Segments | None]:
+        design = self.layout.design
+        analysis, segments = design.featurizer.analyse(tokens), None
+        everything = tokens.offsets, np.arange(len(tokens.starts)), None
+        if design.graph.segment:
+            segments = Segments(analysis, len(design.mark_names))
+            terms: Terms = [(SegmentPartition(*everything, *segments.free()), 1.0)]
+            self.tokens += len(tokens.starts)
+        else:
+            terms = [(TuplePartition(*everything, rows, string_of, self._unlinked), 1.0)]
+            self.tokens += int(sizes_of(tokens.offsets)[string_of].sum())
+        self._batches.append((encode(self.layout, analysis), terms))
+        return *self._batches[-1], segments
+
+    def evaluate(self, weights: Floats) -> tuple[float, Floats]:
+        loss, gradient = self._sum(weights, self._batches)
+        gradient -= self._known
+        return loss - float(np.einsum("i,i", weights, self._known)), gradient
+
+    def expectations(self, weights: Floats) -> Floats:
+        """How often the model expects each weight to be used, whatever the labels say."""
+        return self._sum(weights, [(encoded, terms[:1]) for encoded, terms in self._batches])[1]
+
+    def _sum(
+        self, weights: Floats, batches: Iterable[tuple[Encoded, Terms]]
+    ) -> tuple[float, Floats]:
+        potentials, gradient, total = Potentials(self.layout, weights), Gradient(self.layout), 0.0
+        for encoded, terms in batches:
+            work = Pass(potentials, encoded, gradient)
+            total += sum(partition.evaluate(work, sign) for partition, sign in terms)
+            work.finish()
+        return float(total), gradient.total()
+
+    def _agreeing(
+        self, cases: Cases, forbidden: Bools, rows: Bools, segments: Segments | None
+    ) -> Partition:
+        """The labellings of some rows that agree with their labels."""
+        fields, by_row = select(cases.rows, np.flatnonzero(rows))
+        used = np.bincount(cases.case_of[fields], minlength=len(cases.labels)) > 0
+        firsts, stops = cases.firsts[used], cases.stops[used]
+        tokens, offsets = ranges(firsts, stops)
+        forbidden = forbidden[used[owners(cases.offsets)]]
+        if segments:  # Each field is a case of its own, in order.
+            graph = segments.given(firsts[firsts < stops], stops[firsts < stops])
+            return SegmentPartition(offsets[by_row], tokens, forbidden, *graph)
+        sequence_of = offsets_of(used)[cases.case_of[fields]]
+        return TuplePartition(offsets, tokens, forbidden, by_row, sequence_of, self._unlinked)

@@ -1,0 +1,146 @@
+"""Sums of log Z over rows, with their gradients. The likelihood is a difference of two of these."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hcrf_core.arrays import Bools, Floats, Ints, runs
+from hcrf_core.encoding import Encoded
+from hcrf_core.jit import kernel
+from hcrf_core.lanes import Lanes
+from hcrf_core.scoring import Gradient, Potentials
+from hcrf_core.segmenter import Segmenter
+from hcrf_core.simd import WIDTH, add_to, load
+
+# Scores are made and used about this many at a time, which keeps them in the processor's cache.
+SCORES_AT_ONCE = 1 << 16
+_PIECES_KEPT = 64  # From the forward pass for the backward one; the rest are scored again.
+
+
+class Pass:
+    """One evaluation on one batch: hands out scores and takes marginals back."""
+
+    def __init__(self, potentials: Potentials, encoded: Encoded, gradient: Gradient) -> None:
+        self.potentials, self.gradient, self._encoded = potentials, gradient, encoded
+        self._types = potentials.type_scores(encoded)
+        self._by_type = np.zeros_like(self._types)
+
+    def scores(self, tokens: Ints, forbidden: Bools | None) -> Floats:
+        scores = self.potentials.scores(self._encoded, self._types, tokens)
+        if forbidden is not None:
+            np.copyto(scores[:, : forbidden.shape[1]], -np.inf, where=forbidden)
+        return scores
+
+    def take(self, tokens: Ints, marginals: Floats) -> None:
+        self.gradient.add_scores(self._encoded, self._by_type, tokens, marginals)
+
+    def finish(self) -> None:
+        self.gradient.add_types(self._encoded, self._by_type)
+
+
+@dataclass(frozen=True)
+class _Sequences:
+    """Sequence `v` is `tokens[offsets[v]:offsets[v + 1]]`, less the `forbidden` states."""
+
+    offsets: Ints
+    tokens: Ints
+    forbidden: Bools | None  # (tokens, states)
+
+    def _scores(self, work: Pass, low: int, high: int) -> tuple[Ints, Floats]:
+        part = slice(self.offsets[low], self.offsets[high])
+        forbidden = None if self.forbidden is None else self.forbidden[part]
+        return self.tokens[part], work.scores(self.tokens[part], forbidden)
+
+
+@dataclass(frozen=True)
+class TuplePartition(_Sequences):
+    """Rows of fields, where equal fields are one sequence.
+
+    The token chain runs forward once a sequence, the field chain once a row, and the token chain
+    backward once a sequence, weighted by the marginals of all its occurrences.
+    """
+
+    rows: Ints  # offsets into `sequence_of`
+    sequence_of: Ints
+    unlinked: float  # the share of log Z that is taken with the fields not linked
+
+    def evaluate(self, work: Pass, sign: float) -> float:
+        potentials, gradient = work.potentials, work.gradient
+        tokens, F = potentials.tokens, len(potentials.parts.field_start)
+        pieces = list(runs(self.offsets, SCORES_AT_ONCE // tokens.width))
+        kept: dict[int, tuple[Ints, Floats]] = {}
+        inside = np.full((len(self.offsets) - 1, potentials.fields.width), -np.inf)
+        for low, high in pieces:
+            scored = self._scores(work, low, high)
+            inside[low:high, :F] = tokens.log_z(
+                scored[1], self.offsets[low : high + 1] - self.offsets[low]
+            )
+            if len(kept) < _PIECES_KEPT:
+                kept[low] = scored
+
+        total, weights = 0.0, np.zeros_like(inside)
+        linked = 1 - self.unlinked if potentials.layout.design.graph.link else 0.0
+        for low, high in runs(self.rows, SCORES_AT_ONCE // inside.shape[1]) if linked else ():
+            sequences = self.sequence_of[self.rows[low] : self.rows[high]]
+            rows, share = (
+                self.rows[low : high + 1] - self.rows[low],
+                np.full((high - low, 1), sign * linked),
+            )
+            log_z, marginals, counts = potentials.fields.marginals(
+                inside.take(sequences, 0), rows, share
+            )
+            total += linked * log_z.sum()
+            gradient.add_field_links(counts)
+            _add_rows(weights, sequences, marginals)
+        if linked < 1:  # Each field is then a row of its own, so equal fields count once.
+            uses = (1 - linked) * np.bincount(self.sequence_of, minlength=len(inside))[:, None]
+            alone = potentials.field_chain(0.0)
+            log_z, marginals, _ = alone.marginals(inside, np.arange(len(inside) + 1), sign * uses)
+            total += (uses * log_z).sum()
+            weights += marginals
+
+        for low, high in pieces:
+            which, scores = kept.get(low) or self._scores(work, low, high)
+            offsets = self.offsets[low : high + 1] - self.offsets[low]
+            _, marginals, counts = tokens.marginals(scores, offsets, weights[low:high, :F].copy())
+            gradient.add_token_links(counts)
+            work.take(which, marginals)
+        return sign * total
+
+
+@dataclass(frozen=True)
+class SegmentPartition(_Sequences):
+    """Rows of tokens, one sequence each, to be cut into fields as `lanes` allows."""
+
+    lanes: Lanes
+    kinds: Floats  # the features of each kind of segment
+
+    def evaluate(self, work: Pass, sign: float) -> float:
+        potentials, gradient = work.potentials, work.gradient
+        states = potentials.layout.design.states
+        segmenter = Segmenter(
+            potentials.tokens, potentials.fields, self.kinds @ potentials.parts.segment
+        )
+        total = 0.0
+        for low, high in runs(self.offsets, SCORES_AT_ONCE // potentials.tokens.width):
+            which, scores = self._scores(work, low, high)
+            log_z, marginals, expected, _ = segmenter.run(
+                self.lanes, self.offsets[low : high + 1], scores
+            )
+            if sign != 1:
+                for array in (marginals, *expected.tokens, *expected.fields, expected.closing):
+                    array *= sign
+            total += log_z.sum()
+            work.take(which, marginals)
+            gradient.add_token_links(expected.tokens)
+            gradient.add_field_links(expected.fields)
+            by_kind = np.add.reduceat(expected.closing, states.blocks[:-1], axis=1)
+            gradient.parts.segment[:] += self.kinds.T @ by_kind
+        return sign * total
+
+
+@kernel
+def _add_rows(target: Floats, rows: Ints, source: Floats) -> None:
+    for i in range(len(rows)):
+        for at in range(0, source.shape[1], WIDTH):
+            add_to(target[rows[i]], at, load(source[i], at))

@@ -1,0 +1,89 @@
+"""A model's distribution by enumeration, from the names of its weights alone.
+
+Nothing here calls the engine. Text is words between single spaces, and the only features are a
+word, its length and the word before it.
+"""
+
+from itertools import pairwise, product
+
+from scipy.special import logsumexp
+
+TEMPLATES = ["text", "length", "text[-1]"]
+PHRASES = ["a b", "cc", "b cc a a b"]
+
+
+def word_features(words, t):
+    return [
+        ("text", words[t]),
+        ("length", str(len(words[t]))),
+        ("text[-1]", words[t - 1] if t else ""),
+    ]
+
+
+class Oracle:
+    def __init__(self, weights, pairs, structure, segment):
+        """`weights` maps names to numbers; `pairs` maps field labels to their token labels."""
+        self.weights, self.pairs, self.structure, self.segment = weights, pairs, structure, segment
+
+    def score(self, words, labelling):
+        """`labelling` lists (start, end, field label, token labels)."""
+        names = [("field_start", labelling[0][2]), ("field_end", labelling[-1][2])]
+        names += [("field_step", a[2], b[2]) for a, b in pairwise(labelling)]
+        for start, end, field, tokens in labelling:
+            if self.segment:
+                features = [word_features(words, t) for t in range(start, end)]
+                names += [(*feature, "begin", field) for feature in features[0]]
+                names += [(*feature, "end", field) for feature in features[-1]]
+                names.append(("segment", f"length {end - start}", field))
+                if " ".join(words[start:end]) in PHRASES:
+                    names.append(("segment", "phrase", field))
+            else:
+                features = [word_features(words[start:end], t) for t in range(end - start)]
+            flat = [feature for token in features for feature in token]
+            once = self.structure == "fields" and not self.segment
+            names += [(*feature, "field", field) for feature in (set(flat) if once else flat)]
+            for token, own in zip(tokens, features, strict=True):
+                names += [("pair", field, token), *((*feature, "token", token) for feature in own)]
+            names += [("token_start", tokens[0]), ("token_end", tokens[-1])]
+            names += [("token_step", *pair) for pair in pairwise(tokens)]
+        return sum(self.weights.get(name, 0.0) for name in names)
+
+    def labellings(self, fields, cut):
+        """Every labelling of a row with its score; at any boundaries if `cut`."""
+        words = " ".join(fields).split()
+        given = [0]
+        for text in fields:
+            given.append(given[-1] + len(text.split()))
+        gaps = product([False, True], repeat=len(words) - 1)
+        cuts = [[0, *(t + 1 for t, on in enumerate(gap) if on), len(words)] for gap in gaps]
+        found = {}
+        for bounds in cuts if cut else [given]:
+            options = [
+                [
+                    (start, end, field, tokens)
+                    for field, labels in self.pairs.items()
+                    for tokens in product(labels, repeat=end - start)
+                ]
+                for start, end in pairwise(bounds)
+            ]
+            found |= {labelling: self.score(words, labelling) for labelling in product(*options)}
+        return found
+
+    def loss(self, row):
+        """`row` lists (text, field label or None, token labels or Nones)."""
+
+        def agrees(labelling):
+            return len(labelling) == len(row) and all(
+                len(tokens) == len(known)
+                and label in (None, field)
+                and (
+                    self.structure == "fields"
+                    or all(k in (None, t) for k, t in zip(known, tokens, strict=True))
+                )
+                for (_, _, field, tokens), (_, label, known) in zip(labelling, row, strict=True)
+            )
+
+        every = self.labellings([text for text, _, _ in row], self.segment)
+        return logsumexp(list(every.values())) - logsumexp(
+            [s for y, s in every.items() if agrees(y)]
+        )
