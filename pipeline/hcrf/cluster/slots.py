@@ -76,7 +76,7 @@ def reserve(workers: int | None, *, embedded: bool) -> Iterator[Slots]:
                     f"{_cpus(ray.available_resources())} are free. Ask for fewer workers, or set "
                     f"{WAIT_VARIABLE} to give an autoscaler more than {wait:g} seconds."
                 )
-        # A private Ray has these variables already, and so can use the workers it starts with.
+        # The workers of a private Ray inherit these variables.
         yield Slots(group, {} if embedded else settings.ONE_THREAD | settings.s3_settings())
     finally:
         ray.util.remove_placement_group(group)
