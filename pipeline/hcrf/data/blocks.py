@@ -3,6 +3,7 @@
 import codecs
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Protocol
 
 import pyarrow as pa
@@ -13,6 +14,7 @@ from hcrf.data.rows import BATCH_BYTES, Batch, Reject
 from hcrf.errors import InputError
 
 HEAD_BYTES = 1 << 16
+SMALL_BLOCK = 1 << 18
 MAX_BUFFER = 1 << 28
 COMPRESSION_RATIO = 5  # A guess, for sizing the job.
 
@@ -21,7 +23,7 @@ class Syntax(Protocol):
     def cut(self, buffer: bytes) -> tuple[int, int]:
         """The number of bytes, and of rows, up to the end of the last row known to be whole."""
 
-    def parse(self, block: bytes, first: int) -> Batch:
+    def parse(self, block: bytes, first: int) -> Iterator[Batch]:
         """Read whole rows of UTF-8, the first of which has the number `first`."""
 
 
@@ -90,7 +92,18 @@ class Span:
                 yield self.text.utf8(stream.read(self.size), first), first
 
     def batches(self) -> Iterator[Batch]:
-        return (self.syntax.parse(block, first) for block, first in self.blocks())
+        for block, first in self.blocks():
+            yield from self.syntax.parse(block, first)
+
+
+def halves(syntax: Syntax, block: bytes, first: int) -> Iterator[Batch] | None:
+    """Parse a large block in two, so that a bad row sends only its neighbours through Python."""
+    if len(block) < SMALL_BLOCK:
+        return None
+    end, count = syntax.cut(block[: len(block) // 2])
+    if end < len(block) // 8:
+        return None
+    return chain(syntax.parse(block[:end], first), syntax.parse(block[end:], first + count))
 
 
 def too_long() -> str:

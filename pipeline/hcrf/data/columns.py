@@ -48,6 +48,8 @@ def unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
     for schema in schemas:
         for column in schema:
             kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+            if "struct<>" in str(kind):  # Parquet cannot hold an empty object.
+                kind = pa.string()
             kinds[column.name] = _wider(kinds.get(column.name, kind), kind)
     return pa.schema(kinds.items())
 

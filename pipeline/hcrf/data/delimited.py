@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv as pv
 
 from hcrf.data import limits
-from hcrf.data.blocks import HEAD_BYTES, Text, reject, too_long
+from hcrf.data.blocks import HEAD_BYTES, Text, halves, reject, too_long
 from hcrf.data.files import File
 from hcrf.data.grid import HEAD_ROWS, Grid, Line, find_table
 from hcrf.data.layout import Task
@@ -54,16 +54,23 @@ class Cells:
         return rf'[^"\r\n]*+{_END}|{self._cell()}{more}{_END}'
 
     def cut(self, buffer: bytes) -> tuple[int, int]:
+        data = np.frombuffer(buffer, np.uint8)
+        ends, quotes, returns = (np.flatnonzero(data[:-1] == mark) for mark in b'\n"\r')
+        ends = ends[np.searchsorted(quotes, ends) % 2 == 0] + 1
+        regular = self.separator and len(ends) and np.all(data[returns + 1] == ord("\n"))
+        if regular and ends[-1] > len(buffer) // 2 and self._plainly_quoted(buffer[: ends[-1]]):
+            return int(ends[-1]), len(ends)
         rows = self._rows(buffer, partial=True)
         return (len(buffer) - len(rows[-1]), len(rows) - 1) if rows else (0, 0)
 
-    def parse(self, block: bytes, first: int) -> Batch:
-        columns = self._parse_fast(block)
-        if columns is not None:
-            return self.grid.from_columns(columns, first + np.arange(len(columns[0])), [])
-        rejects: list[Reject] = []
-        batch = self.grid.from_lines(self.lines(block, first, rejects))
-        return replace(batch, rejects=sorted(rejects + batch.rejects, key=lambda r: r.row))
+    def parse(self, block: bytes, first: int) -> Iterator[Batch]:
+        if columns := self._parse_fast(block):
+            yield self.grid.from_columns(columns, first + np.arange(len(columns[0])), [])
+        elif parts := halves(self, block, first):
+            yield from parts
+        else:
+            rejects: list[Reject] = []
+            yield self.grid.from_lines(self.lines(block, first, rejects)).rejecting(rejects)
 
     def lines(self, block: bytes, first: int, rejects: list[Reject]) -> Iterator[Line]:
         csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_BYTES))
@@ -86,9 +93,7 @@ class Cells:
                 yield number, [cell.lstrip(" ") for cell in cells] if self.spaced else cells
 
     def _parse_fast(self, block: bytes) -> list[pa.Array] | None:
-        if not self.separator or self.spaced or not self.grid.names:
-            return None
-        if b'"' in block and not _plainly_quoted(block, self.separator):
+        if not (self.separator and self.grid.names and self._plainly_quoted(block)) or self.spaced:
             return None
         names = [str(j) for j in range(len(self.grid.names))]
         try:
@@ -104,33 +109,30 @@ class Cells:
             return None
         return [column.combine_chunks() for column in table.columns]
 
-
-def _plainly_quoted(block: bytes, separator: str) -> bool:
-    """Whether every quote opens a cell, closes one, or is doubled inside one."""
-    data = np.frombuffer(b"\n" + block + b"\n", np.uint8)
-    quotes = np.flatnonzero(data == ord('"'))
-    edge = np.isin(np.arange(256), list(f'{separator}"\r\n'.encode()))
-    outside = np.append(quotes[::2] - 1, quotes[1::2] + 1)
-    return len(quotes) % 2 == 0 and bool(edge[data[outside]].all())
+    def _plainly_quoted(self, block: bytes) -> bool:
+        """Whether every quote opens a cell, closes one, or is doubled inside one."""
+        data = np.frombuffer(b"".join([b"\n", block, b"\n"]), np.uint8)
+        quotes = np.flatnonzero(data == ord('"'))
+        edge = np.isin(np.arange(256), list(f'{self.separator}"\r\n'.encode()))
+        outside = np.append(quotes[::2] - 1, quotes[1::2] + 1)
+        return len(quotes) % 2 == 0 and bool(edge[data[outside]].all())
 
 
 def inspect(file: File, task: Task) -> Contents:
     text = Text(file, task.reading.encoding or _encoding(file))
     syntax = Cells(Grid(file.location, (), False, 1), None)
     sample = text.utf8(next(text.blocks(syntax.cut, HEAD_BYTES))[0], 1)
-    if b"\0\0" in sample:
-        raise InputError(f"{file.location}: this is not text in the encoding {text.encoding}.")
     declared = re.match(rb'"?sep=([ -~\t])"?\r?\n', sample)  # Excel's way to name the separator.
     separator = task.reading.separator or (declared and declared[1].decode())
     if not separator and task.segments and not task.labelled and file.suffix == ".txt":
         syntax = replace(syntax, grid=Grid(file.location, ("text",), False, 1))
     else:
-        syntax = replace(syntax, separator=separator or _separator(file, sample))
+        outline = _outline(sample)
+        separator = separator or _separator(file, outline)
+        following = set(re.findall(f"{re.escape(separator)}(.)", "\n".join(outline)))
+        syntax = replace(syntax, separator=separator, spaced=following == {" "})
         lines = (line for line in _lines(text, syntax) if "".join(line[1]).strip())
         head = list(islice(lines, bool(declared), HEAD_ROWS))
-        later = [cell for _, cells in head for cell in cells[1:] if cell]
-        if later and all(cell.startswith(" ") for cell in later):
-            syntax = replace(syntax, spaced=True)
         grid = find_table(file.location, head, task)
         syntax = replace(syntax, grid=replace(grid, start=max(grid.start, 1 + bool(declared))))
     spans = text.spans(syntax, task.unit_bytes)
@@ -167,10 +169,14 @@ def _encoding(file: File) -> str:
     return codecs.lookup(found).name
 
 
-def _separator(file: File, sample: bytes) -> str:
-    lines = sample.decode("utf-8", "replace").splitlines(keepends=True)
+def _outline(sample: bytes) -> list[str]:
+    """The first rows that are not empty, with an x for each quoted cell."""
+    lines = sample.decode("utf-8", "replace").replace("\0", "").splitlines(keepends=True)
     unquoted = re.sub(f'"{_INSIDE}"', "x", "".join(lines[:HEAD_ROWS]))
-    rows = [row for row in unquoted.splitlines() if row.strip()]
+    return [row for row in unquoted.splitlines() if row.strip()]
+
+
+def _separator(file: File, rows: list[str]) -> str:
     usual = "\t" if file.suffix in (".tsv", ".tab") else ","
     found = [s for s in SEPARATORS if 2 * sum(s in row for row in rows) > len(rows)]
     if not found or (usual == "\t" and (usual in found or found[0] not in rows[0])):

@@ -33,7 +33,7 @@ class Sheet:
 
     def batches(self) -> Iterator[Batch]:
         with _open(self.file) as book:
-            lines = _lines(book.get_sheet_by_name(self.name))
+            lines = _lines(_sheet(book, self.name))
             while some := list(islice(lines, BATCH_ROWS)):
                 yield self.grid.from_lines(some)
 
@@ -45,6 +45,10 @@ def _open(file: File) -> Iterator[CalamineWorkbook]:
             yield CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
     except CalamineError as error:
         raise InputError(f"{file.location}: cannot be read as a workbook: {error}") from None
+
+
+def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
 def _lines(sheet: CalamineSheet) -> Iterator[Line]:
@@ -79,9 +83,9 @@ def _choose(file: File, book: CalamineWorkbook, wanted: str | None) -> CalamineS
         if wanted not in book.sheet_names:
             names = ", ".join(book.sheet_names)
             raise InputError(f"{file.location}: --sheet {wanted} is not one of: {names}.")
-        return book.get_sheet_by_name(wanted)
+        return _sheet(book, wanted)
     visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    sheets = [book.get_sheet_by_name(name) for name in visible or book.sheet_names]
+    sheets = [_sheet(book, name) for name in visible or book.sheet_names]
     if not sheets:
         raise InputError(f"{file.location}: the workbook has no sheets.")
     chosen = max(sheets, key=lambda sheet: sheet.height * sheet.width)

@@ -3,7 +3,6 @@
 import glob
 import logging
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -38,12 +37,12 @@ class File:
 
     @property
     def compression(self) -> str | None:
-        return COMPRESSIONS.get(PurePosixPath(self.location.partition("?")[0]).suffix.lower())
+        return COMPRESSIONS.get(PurePosixPath(self.location).suffix.lower())
 
     @property
     def path(self) -> PurePosixPath:
-        """The location without a URI's options and the suffix of compression."""
-        path = PurePosixPath(_split(self.location)[0])
+        """The location without the suffix of compression."""
+        path = PurePosixPath(self.location)
         return path.with_suffix("") if self.compression else path
 
     @property
@@ -113,12 +112,6 @@ def find(locations: Iterable[Location], skip: Location | None) -> list[File]:
     return sorted(found.values(), key=lambda file: file.location)
 
 
-def _split(location: str) -> tuple[str, str]:
-    """A location, and the options that follow it in a URI."""
-    match = re.search(r"\?\w+=.*", location) if is_uri(location) else None
-    return (location[: match.start()], match[0]) if match else (location, "")
-
-
 def _identity(location: str) -> str:
     system, path = locate(location)
     return os.path.realpath(path) if isinstance(system, fs.LocalFileSystem) else path.rstrip("/")
@@ -131,20 +124,19 @@ def _expand(location: str, left_out: str | None) -> list[File]:
     info = system.get_file_info(path)
     if info.type == fs.FileType.File:
         return [File(location, info.size)]
-    base, options = _split(location)
-    parts = base.rstrip("/").split("/")
+    parts = location.rstrip("/").split("/")
     fixed = len(parts)
     if info.type == fs.FileType.NotFound:
         fixed = next((i for i, part in enumerate(parts) if glob.has_magic(part)), fixed)
     folder = "/".join(parts[:fixed])
-    system, root = locate(f"{folder}/{options}")
+    system, root = locate(f"{folder}/")
     files, unknown = [], []
     for names, info in _walk(system, root.rstrip("/") or "/", (), parts[fixed:]):
         name = "/".join(names)
-        file = File(f"{folder}/{_quote(name) if is_uri(location) else name}{options}", info.size)
+        file = File(f"{folder}/{name}", info.size)
         if left_out and _identity(file.location).startswith(left_out):
             continue
-        if file.suffix in FORMATS or (parts[fixed:] and file.suffix == PurePosixPath(base).suffix):
+        if file.suffix in FORMATS or (parts[fixed:] and file.suffix == File(location).suffix):
             files.append(file)
         else:
             unknown.append(name)
@@ -152,12 +144,6 @@ def _expand(location: str, left_out: str | None) -> list[File]:
         some = ", ".join(sorted(unknown)[:5])
         log.info("%s: skipped %d file(s) of unknown type: %s", location, len(unknown), some)
     return files
-
-
-def _quote(name: str) -> str:
-    from urllib.parse import quote
-
-    return quote(name, safe="/=")
 
 
 def _walk(

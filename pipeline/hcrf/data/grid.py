@@ -66,9 +66,9 @@ class Grid:
         keep = numbers >= self.start
         keep[empty] = keep[repeated] = False
         table = pa.Table.from_arrays(columns, names)
-        return Batch(
-            table if keep.all() else table.filter(from_numpy(keep)), numbers[keep], rejects
-        )
+        if columns and not keep.all():
+            table = table.filter(from_numpy(keep))
+        return Batch(table, numbers[keep], rejects)
 
 
 def _equal(column: pa.Array, among: np.ndarray, text: str) -> np.ndarray:
@@ -96,11 +96,9 @@ def find_table(file: str, head: Sequence[Line], task: Task) -> Grid:
     if reading.header is False:
         return headless
 
-    top = _title_rows(head)
-    number, first = head[top]
-    below = [cells for _, cells in head[top + 1 :] if cells != first]
     known = ["id", "source", "text", "field_text", *task.labels, *reading.columns]
-    score = headers.evidence(first, below, {key(name) for name in known if not name.isdigit()})
+    top, score = _best_header(head, {key(name) for name in known if not name.isdigit()})
+    number, first = head[top]
     shown = ", ".join(first)[:200]
     if reading.header is None and score < headers.CLEAR:
         if not task.labelled:
@@ -120,7 +118,7 @@ def find_table(file: str, head: Sequence[Line], task: Task) -> Grid:
             )
     if top:
         log.info("%s: skipped a title above row %d: %s", file, number, " ".join(head[0][1])[:200])
-    if not task.labelled:
+    if not task.labelled or score < headers.CLEAR:
         log.info("%s: row %d is a header (if not, add --no-header): %s", file, number, shown)
     names = [cell.strip() for cell in first[: max(_width(first), min(len(first), width))]]
     try:
@@ -128,6 +126,20 @@ def find_table(file: str, head: Sequence[Line], task: Task) -> Grid:
     except UnicodeError:
         raise InputError(f"{file}: the header cannot be decoded. Name its --encoding.") from None
     return Grid(file, tuple(names), True, number + 1)
+
+
+def _best_header(head: Sequence[Line], names: set[str]) -> tuple[int, float]:
+    """The row most likely to be a header, and the evidence that it is one."""
+
+    def evidence(top: int) -> float:
+        below = [cells for _, cells in head[top + 1 :] if cells != head[top][1]]
+        return headers.evidence(head[top][1], below, names)
+
+    top = _title_rows(head)
+    sparser = top + 2 < len(head) and _filled(head[top][1]) < _filled(head[top + 1][1])
+    if sparser and evidence(top + 1) >= 2 * headers.CLEAR:  # Headings over groups of columns.
+        top += 1
+    return top, evidence(top)
 
 
 def _title_rows(head: Sequence[Line]) -> int:

@@ -9,17 +9,21 @@ from hcrf.data.columns import key
 
 CLEAR = math.log(20)  # Surprise that settles the question, in nats.
 
-_MISSING = {"", "-", "--", "?", "na", "n/a", "nan", "none", "null", "unknown"}
+MAX_NAME_LENGTH = 50
+
+_MISSING = re.compile(r"\W*(n/a.*|na|nan|none|null|unknown)?\W*", re.IGNORECASE)
 
 
 def evidence(first: Sequence[str], below: Sequence[Sequence[str]], names: set[str]) -> float:
     """CLEAR or more for a header, negative for data. `names` holds keys known to name columns."""
     total = 0.0
     for j, cell in enumerate(first):
-        column = [row[j].strip() for row in below if j < len(row) and key(row[j]) not in _MISSING]
+        column = [
+            row[j].strip() for row in below if j < len(row) and not _MISSING.fullmatch(row[j][:20])
+        ]
         if key(cell) in names and cell.strip() not in column:
             total += 2 * CLEAR
-        elif key(cell) not in _MISSING:
+        elif not _MISSING.fullmatch(cell[:20]):
             total += _surprise(cell.strip(), column)
     return total
 
@@ -27,10 +31,12 @@ def evidence(first: Sequence[str], below: Sequence[Sequence[str]], names: set[st
 def _surprise(cell: str, column: list[str]) -> float:
     if cell in column:
         return -2 * CLEAR
+    if len(cell) > MAX_NAME_LENGTH and not cell.endswith("?"):  # A form's questions head columns.
+        return -CLEAR
     if _has_digit(cell):
         if _shape(cell) in map(_shape, column):
             return -2 * CLEAR
-        if not re.fullmatch(r"[^\W\d][^\d]*\d{1,4}\D*", cell):  # Unlike `line 2` or `PM10`.
+        if not re.fullmatch(r"[^\W\d]\D*\d{1,2}\D*", cell):  # Unlike `line 2` or `PM10`.
             return -CLEAR
     elif column and all(map(_has_digit, column)):
         return CLEAR + _novelty(cell, column, _has_digit)

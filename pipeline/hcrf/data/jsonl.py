@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json as pj
 
-from hcrf.data import limits, records
-from hcrf.data.blocks import HEAD_BYTES, Text, reject, too_long
+from hcrf.data import limits, memory, records
+from hcrf.data.blocks import HEAD_BYTES, Text, halves, reject, too_long
 from hcrf.data.checks import NOT_UTF8
 from hcrf.data.columns import as_text, is_list, unify
 from hcrf.data.files import File
@@ -20,8 +20,9 @@ from hcrf.data.layout import Task
 from hcrf.data.rows import Batch, Contents, Reject
 from hcrf.errors import InputError
 
-# Arrow's parser overflows the stack on deep nesting, for which a shorter line has no room.
-MAX_ARROW_LINE = 1 << 14
+# Arrow's parser overflows the stack on deep nesting, for which a short line has no room.
+SHORT_LINE = 4_096
+MAX_DEPTH = 200
 
 
 class _Number(float):
@@ -46,26 +47,30 @@ class Lines:
     file: str
     labelled: bool
     flat: bool = False
-    names: tuple[str, ...] | None = None  # A flat table's columns, once they are known.
+    names: tuple[str, ...] = ()  # A flat table's columns, as far as they are known.
 
     def cut(self, buffer: bytes) -> tuple[int, int]:
         count = np.count_nonzero(np.frombuffer(buffer, np.uint8) == ord("\n"))
         return buffer.rfind(b"\n") + 1, int(count)
 
-    def parse(self, block: bytes, first: int) -> Batch:
-        batch = self._parse_fast(block, first)
-        if batch is None:
+    def parse(self, block: bytes, first: int) -> Iterator[Batch]:
+        if batch := self._parse_fast(block, first):
+            yield self._arranged(batch)
+        elif parts := halves(self, block, first):
+            yield from parts
+        else:
             rejects: list[Reject] = []
             values = self.values(block, first, rejects)
             batch = records.to_batch(self.file, values, flat=self.flat, labelled=self.labelled)
-            batch = replace(batch, rejects=sorted(rejects + batch.rejects, key=lambda r: r.row))
-        if self.names is None:
+            yield self._arranged(batch.rejecting(rejects))
+
+    def _arranged(self, batch: Batch) -> Batch:
+        """A flat table's columns as text, in the order of the whole file."""
+        if not self.flat:
             return batch
-        table, nulls = batch.table, pa.nulls(len(batch.numbers))
-        found = dict(zip(table.column_names, table.columns, strict=True))
-        columns = {
-            n: as_text(found[n].combine_chunks() if n in found else nulls) for n in self.names
-        }
+        columns = dict.fromkeys(self.names, pa.nulls(len(batch.numbers), pa.string()))
+        for name, column in zip(batch.table.column_names, batch.table.columns, strict=True):
+            columns[name] = as_text(column.combine_chunks())
         return replace(batch, table=pa.table(columns))
 
     def values(self, block: bytes, first: int, rejects: list[Reject]) -> Iterator[tuple[int, Any]]:
@@ -76,7 +81,7 @@ class Lines:
                 if line.strip():
                     yield number, _decode(line.decode("utf-8-sig"))
             except UnicodeError:
-                rejects.append(reject(self.file, number, f"{NOT_UTF8} Try --encoding.", line))
+                rejects.append(reject(self.file, number, NOT_UTF8, line))
             except json.JSONDecodeError as error:
                 reason = f"the line is not JSON: {error.msg} (column {error.colno})."
                 rejects.append(reject(self.file, number, reason, line))
@@ -92,14 +97,16 @@ class Lines:
             return None
         if np.any(lengths == 1) and np.any(data[starts[lengths == 1]] != ord("\r")):
             return None
-        if lengths.max() > MAX_ARROW_LINE:
+        long = np.flatnonzero(lengths > SHORT_LINE)
+        if any(_too_much(data[starts[i] : starts[i] + lengths[i]]) for i in long):
             return None
+        schema = pa.schema([(name, pa.string()) for name in self.names])
         try:
-            table = _read(_quote_scalars(data) if self.flat else block)
+            table = _read(_quote_scalars(data), schema) if self.flat else _read(block)
             if not self.flat and _has_numbers(table):  # In fields, and only there, they are text.
                 quoted = _read(_quote_scalars(data))["fields"]
                 table = table.set_column(table.column_names.index("fields"), "fields", quoted)
-        except (pa.ArrowException, UnicodeError):
+        except (pa.ArrowException, UnicodeError, RecursionError):
             return None
         exact = table.num_rows == len(lines) and self._is_exact(table)
         return Batch(table, lines + first) if exact else None
@@ -114,6 +121,13 @@ class Lines:
             if column.type == pa.float64() and pc.max(pc.abs(column)).as_py() >= 2**53:
                 return False
         return _is_plain(table["fields"].type, self.labelled)
+
+
+def _too_much(line: np.ndarray) -> bool:
+    if len(line) > limits.MAX_LINE_BYTES:
+        return True
+    opens, closes = (np.flatnonzero(line | 32 == ord(mark)) for mark in "{}")  # And [ and ].
+    return bool(np.max(np.arange(len(opens)) - np.searchsorted(closes, opens)) > MAX_DEPTH)
 
 
 def _is_plain(kind: pa.DataType, labelled: bool) -> bool:
@@ -187,22 +201,33 @@ def inspect(file: File, task: Task) -> Contents:
         if values := [value for _, value in syntax.values(head, 1, rejects)]:
             break
     if _is_document(head, values):
-        raise InputError(
-            f"{file.location}: this is one JSON document. JSON Lines has one row on each line: "
-            "convert it with `jq -c '.[]'`."
-        )
-    syntax = replace(syntax, flat=bool(values) and not any(map(records.is_tuple, values)))
+        return memory.inspect(_document(text), task, file.location)
+    if records.are_flat(values):
+        sample = records.to_batch(file.location, enumerate(values), flat=True, labelled=False)
+        syntax = replace(syntax, flat=True, names=tuple(sample.table.column_names))
     spans = text.spans(syntax, task.unit_bytes)
 
     def survey() -> Iterator[pa.Schema]:
         return (batch.table.schema for span in spans for batch in span.batches())
 
     if not syntax.flat:
-        return Contents(syntax.parse(head, 1).table.schema, spans, survey=survey)
+        return Contents(next(syntax.parse(head, 1)).table.schema, spans, survey=survey)
     names = unify(survey()).names
     syntax = replace(syntax, names=tuple(names))
     schema = pa.schema([(name, pa.string()) for name in names])
     return Contents(schema, [replace(span, syntax=syntax) for span in spans])
+
+
+def _document(text: Text) -> list[Any]:
+    with text.file.open() as stream:
+        content = stream.read().decode(text.encoding)
+    try:
+        rows = _decode(content.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{text.file.location}: neither JSON Lines nor JSON: {error}.") from None
+    if not isinstance(rows, list):
+        raise InputError(f"{text.file.location}: JSON must hold one row a line, or a list of rows.")
+    return rows
 
 
 def _is_document(head: bytes, values: list[Any]) -> bool:

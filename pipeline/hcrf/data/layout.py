@@ -13,6 +13,8 @@ from hcrf.data.rows import SPAN, Batch, Rows
 from hcrf.errors import InputError
 from hcrf.reading import Reading
 
+NOT_FIELDS = ("id", "source", "__index_level_0__")  # The last is the index that pandas saves.
+
 
 @dataclass(frozen=True)
 class Task:
@@ -64,7 +66,7 @@ class Layout:
         elif text is not None and not self.task.labelled:
             fields = []
         else:
-            other = ["id", "source", reading.id_column, reading.text_column, *reading.exclude]
+            other = [*NOT_FIELDS, reading.id_column, reading.text_column, *reading.exclude]
             aside = {key(name) for name in other if name}
             fields = [i for i, k in enumerate(keys) if k not in aside and i not in (source, text)]
         extra: dict[str, int] = {}
@@ -81,7 +83,7 @@ class Layout:
 
     def rows(self, batch: Batch) -> Rows:
         names, count = batch.table.column_names, len(batch.numbers)
-        columns = [column.combine_chunks() for column in batch.table.columns]
+        columns = [_plain(column.combine_chunks()) for column in batch.table.columns]
         roles, nulls, header = self.roles(names), pa.nulls(count, pa.string()), None
         if self.flat:
             header = [names[i] for i in roles.fields]
@@ -144,6 +146,11 @@ class Layout:
             raise InputError(f"{self.file}: a span's `start` and `end` must be numbers.") from None
         whole = (values == np.floor(values)) & (np.abs(values) < 2**31)
         return from_numpy(np.where(whole, values, -1).astype(np.int32))
+
+
+def _plain(array: pa.Array) -> pa.Array:
+    """Arrow cannot take rows from a column of string views."""
+    return as_text(array) if pa.types.is_string_view(array.type) else array
 
 
 def _member(values: pa.Array, name: str) -> pa.Array:

@@ -26,12 +26,14 @@ class Held:
         yield self.batch
 
 
-def inspect(data: pa.Table | pa.RecordBatch | Sequence[Any], task: Task) -> Contents:
+def inspect(
+    data: pa.Table | pa.RecordBatch | Sequence[Any], task: Task, name: str = NAME
+) -> Contents:
     if isinstance(data, pa.Table | pa.RecordBatch):
         batch = Batch(pa.table(data), np.arange(1, len(data) + 1))
     else:
-        flat = not any(map(records.is_tuple, data))
-        batch = records.to_batch(NAME, enumerate(data, 1), flat=flat, labelled=task.labelled)
+        flat = records.are_flat(data)
+        batch = records.to_batch(name, enumerate(data, 1), flat=flat, labelled=task.labelled)
     parts = list(batch.split(task.unit_bytes))
     if len(parts) > 1:  # A pickled slice would hold the whole table.
         parts = [replace(part, table=_copy(part.table)) for part in parts]

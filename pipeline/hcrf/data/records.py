@@ -1,6 +1,6 @@
 """Python values as a batch: data in memory, and JSON that Arrow cannot read exactly."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ Span = tuple[int, int, str | None]
 Field = tuple[str | None, str | None, list[Span]]
 
 
-def is_tuple(record: Any) -> bool:
+def _is_tuple(record: Any) -> bool:
     if isinstance(record, Mapping):
         return isinstance(record.get("fields", ""), list | tuple | None)
     return isinstance(record, list | tuple)
@@ -33,11 +33,16 @@ def to_batch(file: str, records: Iterable[tuple[int, Any]], *, flat: bool, label
         else:
             numbers.append(number)
             kept.append(row)
-    names = dict.fromkeys(name for row in kept for name in row)
+    fullest = max(kept, key=len, default={})  # It shows the order of the columns best.
+    names = dict.fromkeys(name for row in (fullest, *kept) for name in row)
     columns = {name: _column([row.get(name) for row in kept], flat) for name in names}
     if not flat:
         columns["fields"] = _fields(tuples)
     return Batch(pa.table(columns), np.array(numbers, np.int64), rejects)
+
+
+def are_flat(records: Sequence[Any]) -> bool:
+    return bool(records) and not any(map(_is_tuple, records))
 
 
 def _row(record: Any, flat: bool) -> dict[str, Any]:
@@ -51,7 +56,7 @@ def _row(record: Any, flat: bool) -> dict[str, Any]:
     "".join(row).encode()  # Arrow cannot name a column with a lone surrogate.
     if flat and isinstance(row.get("fields"), list):
         raise ValueError("the row has a list `fields`, but the first rows are a flat table.")
-    if not flat and not is_tuple(row) and ("fields" in row or "text" not in row):
+    if not flat and not _is_tuple(row) and ("fields" in row or "text" not in row):
         raise ValueError("the row has no list `fields`, as the others do.")
     return row
 

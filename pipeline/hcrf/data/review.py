@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -87,7 +87,7 @@ class Review:
             else:
                 tuples.append((groups[row][0][0], record))
         batch = records.to_batch(self.file, tuples, flat=False, labelled=self.labelled)
-        yield replace(batch, rejects=sorted(rejects + batch.rejects, key=lambda r: r.row))
+        yield batch.rejecting(rejects)
 
     def _lines(self, rejects: list[Reject]) -> Iterator[Line]:
         for batch in (batch for piece in self.pieces for batch in piece.batches()):

@@ -77,6 +77,9 @@ class Batch:
     numbers: np.ndarray
     rejects: list[Reject] = field(default_factory=list)
 
+    def rejecting(self, more: list[Reject]) -> "Batch":
+        return replace(self, rejects=sorted(self.rejects + more, key=lambda reject: reject.row))
+
     def split(self, size: int = BATCH_BYTES) -> Iterator["Batch"]:
         """Parts of at most BATCH_ROWS rows and about `size` bytes. The first has the rejects."""
         count = len(self.numbers)
