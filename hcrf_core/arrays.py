@@ -1,17 +1,18 @@
 """Array types, and ragged lists kept as one flat array plus offsets."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.signedinteger[Any]]
-Keys = NDArray[np.uint64]
-Bools = NDArray[np.bool_]
-Bytes = NDArray[np.uint8]
+# These tell the reader what an array holds. NumPy's stubs lose track of it in arithmetic.
+Floats = NDArray[Any]  # float64
+Ints = NDArray[Any]  # int64, unless a comment says otherwise
+Keys = NDArray[Any]  # uint64
+Bools = NDArray[Any]
+Bytes = NDArray[Any]  # uint8
 
 
 def offsets_of(sizes: NDArray[Any]) -> Ints:
@@ -51,3 +52,19 @@ def runs(offsets: Ints, size: int) -> Iterator[tuple[int, int]]:
     """Cut the lists into consecutive runs of about `size` items."""
     cuts = np.searchsorted(offsets, np.arange(offsets[0] + size, offsets[-1], size))
     return pairwise(sorted({0, *cuts.tolist(), len(offsets) - 1}))
+
+
+def log_softmax(scores: Floats) -> Floats:
+    """Each row's scores as log probabilities."""
+    shifted = scores - scores.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+
+
+def sigmoid(scores: Floats) -> Floats:
+    return 1 / (1 + np.exp(-np.maximum(scores, -700)))
+
+
+def renumbering(old: Sequence[Hashable], new: Sequence[Hashable]) -> Ints:
+    """Each old name's index among the new, or -1; and one more -1, so that -1 maps to itself."""
+    number = {name: i for i, name in enumerate(new)}
+    return np.array([*(number.get(name, -1) for name in old), -1])

@@ -1,12 +1,14 @@
 """Rows as the engine takes them, and where their fields lie in lexed text."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from hcrf_core.arrays import Ints, offsets_of, sizes_of
+from hcrf_core.arrays import Bytes, Ints, Keys, offsets_of, sizes_of
 from hcrf_core.characters import SPACE, Characters, decode
+from hcrf_core.hashing import SEED, key_of, mix
 from hcrf_core.jit import kernel
 from hcrf_core.lexer import Tokens, lex
 from hcrf_core.strings import Strings
@@ -48,6 +50,17 @@ class Batch:
     def __len__(self) -> int:
         return len(self.rows) - 1
 
+    def copy(self) -> "Batch":
+        return copy.deepcopy(self)
+
+    def keys(self) -> Keys:
+        """A hash of each row's text."""
+        keys = np.full(len(self), SEED)
+        _mix_strings(self.rows, self.texts.offsets, self.texts.data, keys)
+        if self.raw is not None:
+            _mix_strings(np.arange(len(self) + 1), self.raw.offsets, self.raw.data, keys)
+        return keys
+
     def joined(self) -> Strings:
         """Each row's fields, with a space after each."""
         offsets = self.texts.offsets - self.texts.offsets[0]
@@ -63,6 +76,13 @@ class Batch:
             return self.raw
         both = Strings.concatenate([self.raw, self.joined()])
         return both.take(np.arange(len(self)) + len(self) * lacking)
+
+
+@kernel
+def _mix_strings(rows: Ints, offsets: Ints, data: Bytes, keys: Keys) -> None:
+    for row in range(len(keys)):
+        for i in range(rows[row], rows[row + 1]):
+            keys[row] = mix(keys[row], key_of(data[offsets[i] : offsets[i + 1]]))
 
 
 @dataclass(frozen=True)
@@ -133,7 +153,7 @@ def _place_in_rows(batch: Batch, tokens: Tokens) -> Placed:
 def _find_fields(
     rows: Ints, field_ink: Ints, needles: Ints, row_ink: Ints, haystack: Ints, out: Ints
 ) -> int:
-    """List (row, field, start, end), gaps too. Returns how many, or -1 - a field that is missing."""
+    """List (row, field, start, end), gaps too. Returns how many, or -1 - a missing field."""
     count = 0
     for row in range(len(rows) - 1):
         at, stop = row_ink[row], row_ink[row + 1]

@@ -6,7 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hcrf_core.arrays import Ints, count_in, offsets_of, owners, ranges, select, sizes_of
+from hcrf_core.arrays import (
+    Ints,
+    count_in,
+    offsets_of,
+    owners,
+    ranges,
+    renumbering,
+    select,
+    sizes_of,
+)
 from hcrf_core.batch import BETWEEN, Batch, Placed, ink_before
 from hcrf_core.characters import decode
 from hcrf_core.hashing import distinct
@@ -55,21 +64,17 @@ class Cases:
         for t in np.flatnonzero((self.labels[case] == UNKNOWN) & (self.token_labels != UNKNOWN)):
             orphans.setdefault(case[t], set()).add(self.token_names[self.token_labels[t]])
         return LabelCounts(
-            Counter({self.field_names[f]: int(fields[f]) for f in np.flatnonzero(fields[:-1])}),
+            Counter(
+                {self.field_names[f]: int(fields[f]) for f in np.flatnonzero(fields[:-1]).tolist()}
+            ),
             Counter(
                 {
                     (self.field_names[f], self.token_names[k]): int(pairs[f, k])
-                    for f, k in np.argwhere(pairs[:-1, :-1])
+                    for f, k in np.argwhere(pairs[:-1, :-1]).tolist()
                 }
             ),
             set(map(frozenset, orphans.values())),
         )
-
-
-def renumbering(old: Sequence[str], new: Sequence[str]) -> Ints:
-    """Each old name's index among the new, or `UNKNOWN`; indexing it by `UNKNOWN` gives that."""
-    number = {name: i for i, name in enumerate(new)}
-    return np.array([*(number.get(name, UNKNOWN) for name in old), UNKNOWN])
 
 
 def find_cases(batch: Batch, strings: Strings, placed: Placed) -> Cases:

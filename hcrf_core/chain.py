@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hcrf_core.arrays import Floats, Ints, owners, sizes_of
-from hcrf_core.jit import helper, kernel
+from hcrf_core.jit import helper, kernel, span
 from hcrf_core.semiring import (
     BEST,
     LOG,
@@ -34,6 +34,7 @@ from hcrf_core.simd import (
     WIDTH,
     Vector,
     add_to,
+    aligned,
     extent,
     largest,
     load,
@@ -51,6 +52,8 @@ _MAX_LINK = 60.0
 _MAX_SPREAD = 300.0
 _DRIFT = 1e60
 
+_GROUP = 4  # Products with the steps are unrolled over this many states.
+
 
 class Links(NamedTuple):
     """A chain as kernels see it, in one ring."""
@@ -60,7 +63,7 @@ class Links(NamedTuple):
     step: Floats  # (S, S), [previous, current]
     back: Floats  # (S, S), [current, previous]
     blocks: Ints  # (B + 1,) offsets
-    reach: Ints  # (S / WIDTH, 2): the states that share a block with any of a vector's
+    reach: Ints  # (S / WIDTH, 2): the groups of states that share a block with any of a vector's
 
 
 class Counts(NamedTuple):
@@ -80,7 +83,7 @@ class Chain:
         self.width = padded(size)
         self.block_of = owners(blocks)
         self.largest = max(np.abs(part).max() for part in (start, end, step))
-        table = np.full((2 + 2 * self.width, self.width), -np.inf)
+        table, scaled = aligned(2, 2 + 2 * self.width, self.width, value=-np.inf)
         table[0, :size], table[1, :size] = start, end
         table[2 : 2 + size, :size] = np.where(
             self.block_of[:, None] == self.block_of, step, -np.inf
@@ -89,18 +92,31 @@ class Chain:
         firsts = np.arange(0, size, WIDTH)
         lasts = np.minimum(firsts + WIDTH, size) - 1
         reach = np.stack([blocks[self.block_of[firsts]], blocks[self.block_of[lasts] + 1]], axis=1)
+        reach = (reach + np.array([0, _GROUP - 1])) // _GROUP
+        np.exp(np.minimum(table, 700), out=scaled)
         self._links = [
             Links(t[0], t[1], t[2 : 2 + self.width], t[2 + self.width :], blocks, reach)
-            for t in (table, np.exp(np.minimum(table, 700)))
+            for t in (table, scaled)
         ]
         self._rings = (SCALED, LOG) if self.largest <= _MAX_LINK else (LOG,)
 
     def links(self, ring: Ring) -> Links:
         return self._links[ring is SCALED]
 
+    def pad(self, scores: Floats) -> Floats:
+        """Scores by state, widened as the other methods need them."""
+        wide = aligned(len(scores), self.width, value=-np.inf)
+        wide[:, : scores.shape[1]] = scores
+        return wide
+
     def no_counts(self) -> Counts:
-        table = np.zeros((2 + self.width, self.width))
+        table = aligned(2 + self.width, self.width, value=0.0)
         return Counts(table[0], table[1], table[2:])
+
+    def complete(self, ring: Ring, counts: Counts) -> None:
+        """Finish the counts that `count_steps` began."""
+        if ring is SCALED:
+            np.multiply(counts.step, self.links(ring).step, out=counts.step)
 
     def log_z(self, scores: Floats, offsets: Ints) -> Floats:
         """(V, B): the log of the summed weight of each block's paths; 0 for an empty sequence."""
@@ -125,7 +141,7 @@ class Chain:
         longest = self._check(scores, offsets)
         paths = np.zeros((k, len(scores)), np.int64)
         totals = np.full((len(offsets) - 1, k), -np.inf)
-        alpha, beam = np.empty((longest, self.width)), np.empty((2, k))
+        alpha, beam = aligned(longest, self.width), np.empty((2, k))
         trail = np.empty((longest, k, 2), np.int64)
         _best(self.links(BEST), scores, offsets, blocks, alpha, beam, trail, paths, totals)
         return paths, totals
@@ -135,34 +151,51 @@ class Chain:
         return int(sizes_of(offsets).max(initial=0))
 
     def _sum(self, scores: Floats, offsets: Ints, weights: Floats) -> tuple[Floats, Floats, Counts]:
-        work = np.empty((2, self._check(scores, offsets) + 2, self.width))
+        work = aligned(2, self._check(scores, offsets) + 2, self.width)
         log_z = np.zeros((len(offsets) - 1, len(self.blocks) - 1))
-        marginals = np.empty((len(scores) if len(weights) else 0, self.width))
+        marginals = aligned(len(scores) if len(weights) else 0, self.width)
         for ring in self._rings:
             counts = self.no_counts()
             links = self.links(ring)
             if _sum(ring, links, scores, offsets, weights, work, log_z, marginals, counts):
                 break
+        self.complete(ring, counts)
         return log_z, marginals, counts
 
 
 @helper
 def carry(ring: Ring, source: Floats, matrix: Floats, reach: Ints, at: int) -> Vector:
     """One vector of the product `source @ matrix`, skipping the zeros between blocks."""
-    result = splat(zero(ring))
-    for j in range(reach[at // WIDTH, 0], reach[at // WIDTH, 1]):
-        result = plus(ring, result, times(ring, source[j], load(matrix[j], at)))
-    return result
+    even = odd = splat(zero(ring))  # Two sums, so that each step need not wait for the last.
+    for group in range(reach[at // WIDTH, 0], reach[at // WIDTH, 1]):
+        for pair in range(2):
+            j, k = _in_group(group, 2 * pair), _in_group(group, 2 * pair + 1)
+            even = plus(ring, even, times(ring, source[j], load(matrix[j], at)))
+            odd = plus(ring, odd, times(ring, source[k], load(matrix[k], at)))
+    return plus(ring, even, odd)
 
 
 @helper
 def count_steps(
     ring: Ring, links: Links, before: Floats, after: Vector, weight: Vector, at: int, out: Floats
 ) -> None:
-    """out[j, k] += weight[k] * before[j] * step[j, k] * after[k], for one vector of k."""
-    for j in range(links.reach[at // WIDTH, 0], links.reach[at // WIDTH, 1]):
-        path = times(ring, before[j], times(ring, load(links.step[j], at), after))
-        add_to(out[j], at, to_probability(ring, path) * weight)
+    """out[j, k] += weight[k] * before[j] * step[j, k] * after[k], for one vector of k.
+
+    In scaled probabilities the factor `step` is left to `Chain.complete`.
+    """
+    for group in range(links.reach[at // WIDTH, 0], links.reach[at // WIDTH, 1]):
+        for i in range(_GROUP):
+            j = _in_group(group, i)
+            if is_scaled(ring):
+                add_to(out[j], at, before[j] * (after * weight))
+            else:
+                path = before[j] + load(links.step[j], at) + after
+                add_to(out[j], at, to_probability(ring, path) * weight)
+
+
+@helper
+def _in_group(group: int, i: int) -> np.uint64:
+    return np.uint64(_GROUP * group + i)
 
 
 @helper
@@ -207,11 +240,11 @@ def _forward(
 def _rescale(blocks: Ints, emit: Floats, alpha: Floats, log_scale: Floats) -> None:
     for b in range(len(blocks) - 1):
         mass = 0.0
-        for s in range(blocks[b], blocks[b + 1]):
+        for s in span(blocks[b], blocks[b + 1]):
             mass += alpha[s]
         if mass > 0:
             log_scale[b] += np.log(mass)
-            for s in range(blocks[b], blocks[b + 1]):
+            for s in span(blocks[b], blocks[b + 1]):
                 emit[s] /= mass
                 alpha[s] /= mass
 
@@ -242,12 +275,12 @@ def _sum(
             return False
         for b in range(len(links.blocks) - 1):
             z = zero(ring)
-            for s in range(links.blocks[b], links.blocks[b + 1]):
+            for s in span(links.blocks[b], links.blocks[b + 1]):
                 z = plus_one(ring, z, times(ring, alpha[T - 1, s], links.end[s]))
             log_z[v, b] += to_score(ring, z)
             if len(weights):
                 share = inverse(ring, z)
-                for s in range(links.blocks[b], links.blocks[b + 1]):
+                for s in span(links.blocks[b], links.blocks[b + 1]):
                     beta[s], weight[s] = times(ring, links.end[s], share), weights[v, b]
         if len(weights) == 0:
             continue
@@ -318,7 +351,7 @@ def _best(
             found = 0
             for parent in range(alive):
                 onward = links.end if t == T - 1 else links.back[trail[t + 1, parent, 0]]
-                for s in range(low, high):
+                for s in span(low, high):
                     tail = tails[parent] + onward[s]
                     place = rank_of(ranking, alpha[t, s] + tail)
                     if place < k:

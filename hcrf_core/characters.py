@@ -69,7 +69,7 @@ def _describe(character: str) -> tuple[int, int]:
         return code, SYMBOL
     if unicodedata.name(character, "").startswith("CJK"):
         return code, IDEOGRAPH
-    base, *accents = unicodedata.normalize("NFD", character.lower())
+    base, *accents = list(unicodedata.normalize("NFD", character.lower()))
     kind = {"Ll": LOWER, "Lu": UPPER, "Lt": UPPER}.get(category, CASELESS)
     return ord(base) if all(map(_is_accent, accents)) else code, kind
 

@@ -1,18 +1,32 @@
 """Labelling rows: the most probable field labels, then the best token labels given those.
 
-Fields are chosen with their tokens' labels summed out, so that latent states cost a label nothing
-and the labelling shown is the one with the highest row confidence.
+Fields are chosen with their tokens' labels summed out, so the labelling shown is the one with
+the highest row confidence.
 """
+
+from functools import cached_property
 
 import numpy as np
 
-from hcrf_core.arrays import Floats, Ints, offsets_of, owners, runs, select
+from hcrf_core.arrays import (
+    Floats,
+    Ints,
+    Keys,
+    log_softmax,
+    offsets_of,
+    owners,
+    runs,
+    select,
+    sizes_of,
+)
 from hcrf_core.batch import BETWEEN, Batch, place
 from hcrf_core.chain import Chain
+from hcrf_core.columns import Positions
 from hcrf_core.encoding import encode
 from hcrf_core.jit import kernel
 from hcrf_core.lanes import Segments
 from hcrf_core.lexer import lex
+from hcrf_core.likeness import describe
 from hcrf_core.partitions import SCORES_AT_ONCE
 from hcrf_core.prediction import Fields, Prediction
 from hcrf_core.scoring import Potentials
@@ -29,7 +43,7 @@ class SplitRows:
         segment = design.graph.segment
         tokens, placed = place(Batch(batch.rows, batch.texts), segment=segment)
         analysis = design.featurizer.analyse(tokens)
-        self.analysis, self.placed = analysis, placed
+        self.tokens, self.placed, self._batch = tokens, placed, batch
         S, F = potentials.tokens.width, len(design.states.field_labels)
         encoded = encode(potentials.layout, analysis)
         scores = potentials.scores(
@@ -54,16 +68,26 @@ class SplitRows:
             log_z += scores[placed.firsts, S : S + F] + (kinds @ potentials.parts.segment)[kind]
             log_z += scores[placed.stops - 1, S + potentials.fields.width :][:, :F]
             log_z[:, np.array(design.states.field_labels) == BETWEEN] = -np.inf
-        self.inside = np.full((len(log_z), potentials.fields.width), -np.inf)
-        self.inside[:, :F] = log_z
+        self.log_probabilities = log_softmax(log_z)  # By sequence, with the fields not linked.
+
+    @cached_property
+    def described(self) -> Keys:
+        """The descriptors of each sequence; any for an empty one, which no field is."""
+        firsts = np.minimum(self._offsets[:-1], len(self._scores) - 1)
+        stops = np.maximum(self._offsets[1:], firsts + 1)
+        return describe(self.tokens, firsts[firsts >= 0], stops[firsts >= 0])
+
+    def positions(self) -> Positions:
+        rows, batch = self.placed.rows, self._batch
+        return Positions(rows, self.placed.origin - batch.rows[owners(rows)], sizes_of(batch.rows))
 
     def field_scores(self) -> Floats:
-        """(fields, field labels padded): each field's log Z under each label."""
-        return self.inside.take(self.sequence_of, axis=0)
+        """(fields, field labels): each field's own log probabilities."""
+        return self.log_probabilities.take(self.sequence_of, axis=0)
 
     def decode(self, scores: Floats, chain: Chain, k: int = 1) -> Prediction:
         """Label the fields by `chain` over `scores`, which are `field_scores` plus any evidence."""
-        placed, rows = self.placed, self.placed.rows
+        placed, rows, scores = self.placed, self.placed.rows, chain.pad(scores)
         log_z, marginals, _ = chain.marginals(scores, rows)
         paths, totals = chain.best(scores, rows, np.zeros(len(rows) - 1, np.int64), k)
         probabilities = np.exp(np.minimum(totals - log_z, 0.0))
@@ -77,7 +101,7 @@ class SplitRows:
         # Decode each sequence once for each label that it was given.
         F = len(self._states.field_labels)
         codes = self.sequence_of * F + best.labels
-        used = np.zeros(len(self.inside) * F, bool)
+        used = np.zeros(len(self.log_probabilities) * F, bool)
         used[codes] = True
         distinct = np.flatnonzero(used)
         at, offsets = select(self._offsets, distinct // F)
@@ -85,7 +109,7 @@ class SplitRows:
         states = states[select(offsets, offsets_of(used)[codes])[0]]
         token_labels = self._states.token_of[states]
         sure = _token_confidences(self._states, best, token_labels, self._given_field, marginals)
-        tokens, where = self.analysis.tokens, (placed.origin, self._char_starts)
+        tokens, where = self.tokens, (placed.origin, self._char_starts)
         return Prediction(tokens, best, confidences, token_labels, sure, ranked[1:], *where)
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from hcrf_core.arrays import Bools, sizes_of
+from hcrf_core.arrays import Bools
 from hcrf_core.features import Featurizer
 from hcrf_core.simd import padded
 from hcrf_core.states import States
@@ -65,7 +65,7 @@ class Design:
     def _wiring(self) -> tuple[list[tuple[str, str]], Bools]:
         states, graph = self.states, self.graph
         S, F = padded(len(states)), padded(len(states.field_labels))
-        alone = ~states.has_spans & (sizes_of(states.blocks) == 1)
+        alone = ~states.has_spans
         outputs: dict[tuple[str, str], list[int]] = {}
         for s, (f, k) in enumerate(
             zip(states.field_of.tolist(), states.token_of.tolist(), strict=True)

@@ -14,7 +14,7 @@ _TOKENS_AT_ONCE = 1 << 11  # So that the keys stay in the processor's cache.
 
 
 class FeatureLists(NamedTuple):
-    """Item `i` has dense features `bounds[2i]:bounds[2i + 1]`, then sparse up to `bounds[2i + 2]`."""
+    """Item `i` has dense features from `bounds[2i]` on, and sparse ones from `bounds[2i + 1]`."""
 
     bounds: Ints
     features: NDArray[np.uint32]

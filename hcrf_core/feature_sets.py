@@ -19,8 +19,9 @@ _TOKEN = _each("""
 FIELDS = FeatureSet(
     _TOKEN
     + _each("""
-        first & lower, first & shape, last & lower, last & shape,
-        first & value.brief, first & value.shape, first & tokens
+        brief[-1] & brief, lower[-1] & form, form & lower[+1], word.brief,
+        first & lower, first & shape, first & leading_digits, last & lower, last & shape,
+        first & value.lower, first & value.brief, first & value.shape, first & tokens
     """)
 )
 

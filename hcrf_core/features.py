@@ -187,11 +187,11 @@ def _values(
                 break
             piece, size = _piece(pieces, unit, offset, tokens[i]), 0
             if piece >= 0 and unit == PLACE:
-                size = attributes.write_integer(np.int64(pieces.places[name, piece]), buffer, 0)
+                size = attributes.write_integer(int(pieces.places[name, piece]), buffer, 0)
             elif piece >= 0:
                 kind = pieces.type_of[piece]
                 size = attributes.write(name, characters, starts[kind], ends[kind], buffer)
             for k in range(-1 if j else 0, size):
-                code = 0x1F if k < 0 else 0x20 if buffer[k] == 0x1F else np.int64(buffer[k])
+                code = 0x1F if k < 0 else 0x20 if buffer[k] == 0x1F else int(buffer[k])
                 at = put_utf8(code, out, at) if at + 4 <= len(out) else at + 4
         offsets[i + 1] = at

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 from numba.extending import register_jitable
 
@@ -71,3 +72,12 @@ class _CompileNotice(event.Listener):
 
 
 event.register("numba:compile", _CompileNotice())
+
+
+@helper
+def span(start: int, stop: int) -> range:
+    """A range of indices known not to be negative, which spares Numba a test at each use.
+
+    They are unsigned: use them to index, not to compute.
+    """
+    return range(np.uint64(start), np.uint64(stop))

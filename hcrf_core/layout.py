@@ -6,12 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcrf_core.arrays import Floats, Ints, offsets_of, owners
+from hcrf_core.arrays import Bools, Floats, Ints, offsets_of, owners, renumbering
 from hcrf_core.design import Design
+from hcrf_core.features import SEPARATOR
 from hcrf_core.lanes import EXACT_LENGTHS
-from hcrf_core.vocabulary import Vocabulary
+from hcrf_core.vocabulary import FeatureCounts, Vocabulary
 
 Name = tuple[str, ...]
+
+_FLAGS = {
+    "always",
+    "first",
+    "last",
+    "bracketed",
+    "capitalized",
+    "all_uppercase",
+    "negative",
+    "short_number",
+}
 
 
 class Parts(NamedTuple):
@@ -108,8 +120,7 @@ class Layout:
         """For each weight, the one of the same name in `other`, or -1."""
         ours, theirs = self.vocabulary, other.vocabulary
         width = len(other.design.columns)
-        number = {column: c for c, column in enumerate(other.design.columns)}
-        column = np.array([number.get(name, -1) for name in self.design.columns])[ours.columns]
+        column = renumbering(self.design.columns, other.design.columns)[ours.columns]
         feature = theirs.index.find(ours.keys).astype(np.int64)[owners(ours.offsets)]
         known = np.append(owners(theirs.offsets) * width + theirs.columns, np.iinfo(np.int64).max)
         wanted = feature * width + column
@@ -119,3 +130,38 @@ class Layout:
         return np.append(features, [links.get(name, -1) for name in self.link_names()]).astype(
             np.int64
         )
+
+    def features_for(self, design: Design, kept: Bools | None = None) -> FeatureCounts:
+        """Our features as if counted under another design, seen where we have `kept` weights."""
+        ours = self.vocabulary
+        column = renumbering(self.design.columns, design.columns)[ours.columns]
+        template = renumbering(self.design.features.templates, design.features.templates)[
+            ours.templates
+        ]
+        feature = owners(ours.offsets)
+        chosen = (column >= 0) & (template[feature] >= 0) & (True if kept is None else kept)
+        support = np.zeros((len(ours), len(design.columns)), bool)
+        support[feature[chosen], column[chosen]] = True
+        return FeatureCounts(
+            ours.keys, ours.counts, np.packbits(support, axis=1), template, ours.values
+        )
+
+    def feature_name(self, feature: int) -> str:
+        """Such as `first & lower[+1]=mph`. A value is left out where there is only one."""
+        vocabulary = self.vocabulary
+        terms = self.design.features.templates[vocabulary.templates[feature]].split("&")
+        values = vocabulary.values[feature].split(SEPARATOR)
+        return " & ".join(
+            term
+            if term.partition("[")[0] in _FLAGS and (value or "[" not in term)
+            else f"{term}={value}"
+            for term, value in zip(map(str.strip, terms), values, strict=True)
+        )
+
+    def feature_names(self, weights: Ints) -> list[Name]:
+        """Some of the vocabulary's weights as (feature, role, label)."""
+        features = self.vocabulary.offsets.searchsorted(weights, "right") - 1
+        columns = (self.design.columns[c] for c in self.vocabulary.columns[weights])
+        return [
+            (self.feature_name(f), *column) for f, column in zip(features, columns, strict=True)
+        ]

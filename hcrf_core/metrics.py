@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hcrf_core.arrays import Bools, Floats, Ints, count_in, offsets_of, owners, select
+from hcrf_core.arrays import Bools, Floats, Ints, count_in, offsets_of, owners, renumbering, select
 from hcrf_core.batch import BETWEEN, Batch, place
-from hcrf_core.cases import find_cases, renumbering
+from hcrf_core.cases import find_cases
 from hcrf_core.prediction import Prediction
 from hcrf_core.states import OUTSIDE, UNKNOWN, States
 
@@ -35,6 +35,7 @@ class Comparison:
     spans: Outcomes
     field_tokens: Outcomes  # every token, by the label of its field
     origins: Ints  # by field outcome: the gold field's index in the batch, or -1
+    guesses: Ints  # by field outcome: the predicted field's index, or -1
     confidences: Floats  # by field outcome; NaN where nothing was predicted
     scored: Bools  # by row: whether it has a gold field label
     right: Bools  # by row: whether all its field outcomes agree
@@ -94,6 +95,7 @@ def compare(batch: Batch, prediction: Prediction, states: States) -> Comparison:
         spans,
         Outcomes(field_names, row_of[judged], *by_field),
         _at(placed.origin, ours),
+        theirs,
         np.append(guess.confidences, np.nan)[theirs],
         scored,
         scored & ~wrong,

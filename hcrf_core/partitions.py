@@ -10,7 +10,7 @@ from hcrf_core.jit import kernel
 from hcrf_core.lanes import Lanes
 from hcrf_core.scoring import Gradient, Potentials
 from hcrf_core.segmenter import Segmenter
-from hcrf_core.simd import WIDTH, add_to, load
+from hcrf_core.simd import WIDTH, add_to, aligned, load
 
 # Scores are made and used about this many at a time, which keeps them in the processor's cache.
 SCORES_AT_ONCE = 1 << 16
@@ -23,7 +23,7 @@ class Pass:
     def __init__(self, potentials: Potentials, encoded: Encoded, gradient: Gradient) -> None:
         self.potentials, self.gradient, self._encoded = potentials, gradient, encoded
         self._types = potentials.type_scores(encoded)
-        self._by_type = np.zeros_like(self._types)
+        self._by_type = aligned(*self._types.shape, value=0.0)
 
     def scores(self, tokens: Ints, forbidden: Bools | None) -> Floats:
         scores = self.potentials.scores(self._encoded, self._types, tokens)

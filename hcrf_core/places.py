@@ -1,6 +1,4 @@
-"""Places: small integers that say where a token stands in its string; -1 where one does not apply."""
-
-import numpy as np
+"""Places: small integers that say where a token stands in its string, or -1 for none."""
 
 from hcrf_core.arrays import Ints
 from hcrf_core.characters import DIGIT

@@ -29,7 +29,7 @@ class Prediction:
     tokens: Tokens
     fields: Fields  # the best labelling of each row
     confidences: Floats  # by row
-    token_labels: Ints  # for each field's tokens in turn; latent ones too
+    token_labels: Ints  # for each field's tokens in turn; those never shown too
     token_confidences: Floats
     others: list[tuple[Fields, Floats]]  # the runners-up; a probability is 0 where they run out
     # For rows that came split: each field's index in the batch, and where it starts when lexed.

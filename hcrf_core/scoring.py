@@ -10,7 +10,7 @@ from hcrf_core.chain import Chain, Counts
 from hcrf_core.encoding import Encoded, FeatureLists
 from hcrf_core.jit import helper, kernel
 from hcrf_core.layout import Layout, Parts
-from hcrf_core.simd import WIDTH, add_to, load, padded, store
+from hcrf_core.simd import WIDTH, add_to, aligned, load, padded, store
 
 
 class Table(NamedTuple):
@@ -40,7 +40,7 @@ _UNWIRED = _wire(np.zeros((0, 0), bool), np.zeros(0))
 
 def _table(layout: Layout, weights: Floats) -> Table:
     vocabulary, columns = layout.vocabulary, len(layout.design.columns)
-    dense = np.zeros((vocabulary.dense, padded(columns)))
+    dense = aligned(vocabulary.dense, padded(columns), value=0.0)
     dense[:, :columns] = weights[: vocabulary.dense * columns].reshape(-1, columns)
     return Table(dense, vocabulary.offsets, vocabulary.columns, weights)
 
@@ -53,6 +53,7 @@ class Potentials:
         self.parts = parts = layout.unpack(weights)
         states, wiring = layout.design.states, layout.design.wiring
         self.tokens = Chain(parts.token_start, parts.token_end, parts.token_step, states.blocks)
+        self._chains: dict[float, Chain] = {}
         self.fields = self.field_chain(1.0)
         bias = np.zeros(len(wiring))
         bias[: self.tokens.width] = -np.inf
@@ -61,21 +62,23 @@ class Potentials:
 
     def field_chain(self, strength: float) -> Chain:
         """The field chain with its scores multiplied by `strength`."""
-        links = self.parts.field_start, self.parts.field_end, self.parts.field_step
-        start, end, step = (strength * part for part in links)
-        return Chain(start, end, step, np.array([0, len(start)]))
+        if strength not in self._chains:
+            links = self.parts.field_start, self.parts.field_end, self.parts.field_step
+            start, end, step = (strength * part for part in links)
+            self._chains[strength] = Chain(start, end, step, np.array([0, len(start)]))
+        return self._chains[strength]
 
     def type_scores(self, encoded: Encoded) -> Floats:
         """(types, columns padded)."""
         types, width = encoded.types, self._table.dense.shape[1]
-        out, nothing = np.empty((len(types.base), width)), np.zeros((2, width))
+        out, nothing = aligned(len(types.base), width), aligned(2, width, value=0.0)
         _score(self._table, _UNWIRED, types, np.arange(len(out)), nothing, nothing[1], out)
         return out
 
     def scores(self, encoded: Encoded, type_scores: Floats, tokens: Ints) -> Floats:
         """(tokens, outputs)."""
-        out = np.empty((len(tokens), len(self._wiring.bias)))
-        scratch = np.empty(type_scores.shape[1])
+        out = aligned(len(tokens), len(self._wiring.bias))
+        scratch = aligned(type_scores.shape[1])
         _score(self._table, self._wiring, encoded.tokens, tokens, type_scores, scratch, out)
         return out
 
@@ -89,7 +92,7 @@ class Gradient:
         self.parts = layout.unpack(self._table.sparse)
         wiring, width = layout.design.wiring, self._table.dense.shape[1]
         self._wiring = _wire(wiring.T, np.zeros(wiring.shape[1]))
-        self._outputs, self._scratch = np.zeros(len(wiring)), np.zeros(width)
+        self._outputs, self._scratch = (aligned(size, value=0.0) for size in (len(wiring), width))
 
     def add_scores(
         self, encoded: Encoded, by_type: Floats, tokens: Ints, marginals: Floats

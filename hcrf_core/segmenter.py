@@ -11,6 +11,7 @@ from hcrf_core.lanes import Lanes
 from hcrf_core.search import Search, new_search, search_row
 from hcrf_core.semimarkov import MAX_BOUNDARY, Expected, Lattice, Messages, backward, forward
 from hcrf_core.semiring import BEST, LOG, SCALED, Ring
+from hcrf_core.simd import aligned
 
 
 class Segmented(NamedTuple):
@@ -28,6 +29,7 @@ class Segmenter:
 
     def __init__(self, tokens: Chain, fields: Chain, kinds: Floats) -> None:
         self._tokens, self._fields = tokens, fields
+        self._field_of = tokens.block_of.astype(np.uint32)
         self._closing = np.tile(tokens.links(LOG).end, (len(kinds), 1))
         self._closing[:, : len(tokens.block_of)] += kinds[:, tokens.block_of]
         self._room = float(MAX_BOUNDARY - 3 * tokens.largest - fields.largest - np.abs(kinds).max())
@@ -44,20 +46,22 @@ class Segmenter:
         )
         T = int(sizes_of(offsets).max(initial=0))
         slots = int(sizes_of(lanes.slots[offsets]).max(initial=0))
-        shapes = [(T, S + 2 * F), T, (T, F), (T, F), (T, S), *[(slots, S)] * 3, (2, S), (2, F)]
-        messages = Messages(*map(np.empty, shapes))
-        log_z, marginals = np.zeros(len(offsets) - 1), np.empty_like(scores)
+        shapes = [(T, S + 2 * F), (T,), (T, F), (T, F), (T, S), *[(slots, S)] * 3, (2, S), (2, F)]
+        messages = Messages(*(aligned(*shape) for shape in shapes))
+        log_z, marginals = np.zeros(len(offsets) - 1), aligned(*scores.shape)
         for ring in (SCALED, LOG) if self._room > 0 else (LOG,):
             closing = np.exp(self._closing) if ring is SCALED else self._closing
             links = self._tokens.links(ring), self._fields.links(ring)
-            lattice = Lattice(*links, closing, self._tokens.block_of, self._room)
+            lattice = Lattice(*links, closing, self._field_of, self._room)
             counts = self._tokens.no_counts(), self._fields.no_counts()
-            expected = Expected(*counts, np.zeros_like(closing))
+            expected = Expected(*counts, aligned(*closing.shape, value=0.0))
             best = new_search(self._fields.links(BEST), len(log_z), len(scores), T, k)
             if _run(
                 ring, lattice, lanes, offsets, scores, messages, log_z, marginals, expected, best
             ):
                 break
+        self._tokens.complete(ring, expected.tokens)
+        self._fields.complete(ring, expected.fields)
         expected.tokens.end[:] = expected.closing.sum(axis=0)
         return Segmented(log_z, marginals, expected, best)
 

@@ -10,10 +10,11 @@ scores, then F for a field that begins there, then F for one that ends there.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hcrf_core.arrays import Floats, Ints
 from hcrf_core.chain import Counts, Links, carry, count_steps
-from hcrf_core.jit import helper
+from hcrf_core.jit import helper, span
 from hcrf_core.lanes import Lanes
 from hcrf_core.semiring import (
     Ring,
@@ -56,7 +57,7 @@ class Lattice(NamedTuple):
     tokens: Links
     fields: Links
     closing: Floats  # (kinds, S): a segment's kind with the token chain's end score
-    field_of: Ints  # (states,)
+    field_of: NDArray[np.uint32]  # (states,)
     room: float  # what `MAX_BOUNDARY` leaves for begin and end scores
 
 
@@ -132,7 +133,8 @@ def forward(
                 for at in range(0, S, WIDTH):
                     store(merged, at, plus(ring, load(merged, at), load(m.alpha[slot], at)))
 
-        # alpha[slot, k] = emit[t, k] * (opening[k] * start[k], or sum_j merged[slot, j] * step[j, k])
+        # alpha[slot, k] = emit[t, k] * sum_j merged[slot, j] * step[j, k]
+        # or, in the fresh slot, emit[t, k] * opening[k] * start[k]
         fill(ending, zero(ring))
         small, large = splat(1.0), splat(0.0)
         for slot in range(low, high):
@@ -170,7 +172,7 @@ def forward(
 @helper
 def sum_block(ring: Ring, blocks: Ints, block: int, values: Floats) -> float:
     result = values[blocks[block]]
-    for s in range(blocks[block] + 1, blocks[block + 1]):
+    for s in span(blocks[block] + 1, blocks[block + 1]):
         result = plus_one(ring, result, values[s])
     return result
 

@@ -5,6 +5,7 @@ NumPy body, which says what it means and runs when Numba is off, and a compiled 
 and two-argument functions take any mix of vectors and floats.
 """
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable
@@ -42,6 +43,14 @@ register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager,
 def padded(size: int) -> int:
     """The least multiple of the vector width that holds `size` items."""
     return -(-size // WIDTH) * WIDTH
+
+
+def aligned(*shape: int, value: float | None = None) -> Floats:
+    """A new array that starts on a cache line, so that no vector in it straddles two."""
+    size = math.prod(shape)
+    spare = np.empty(size + WIDTH) if value is None else np.full(size + WIDTH, value)
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(spare.data)) // 8 % WIDTH
+    return spare[skip : skip + size].reshape(shape)
 
 
 def _compiled(emit: Callable[..., Any], result: Any = _vector) -> Callable[[Function], Function]:

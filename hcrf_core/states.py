@@ -31,8 +31,9 @@ class LabelCounts:
 class States:
     """Pairs are sorted by field label, so each field label has one block of states.
 
-    A field label that was never given spans has `latent` states. Their token labels are numbered
-    from `len(token_labels)` up, and are never shown.
+    A field label that was never given spans has one state, whose token label is numbered from
+    `len(token_labels)` up and is never shown. Features of its first and last token give it inner
+    structure; several latent states were slower to train and no more accurate.
     """
 
     field_labels: list[str]
@@ -41,10 +42,8 @@ class States:
     token_of: Ints
 
     @classmethod
-    def choose(
-        cls, seen: LabelCounts, *, tokens: bool, full_product: bool, latent: int
-    ) -> "States":
-        """The pairs that were seen or, with `full_product`, all. Without `tokens`, one state each."""
+    def choose(cls, seen: LabelCounts, *, tokens: bool, full_product: bool) -> "States":
+        """The pairs seen or, with `full_product`, all. Without `tokens`, one state a label."""
         inner: dict[str, set[str]] = {label: set() for label in sorted(seen.fields)}
         if tokens:
             for field_label, token_label in seen.pairs:
@@ -61,9 +60,8 @@ class States:
             if labels:
                 pairs += [(f, number[label]) for label in sorted(labels)]
             else:
-                size = latent if tokens else 1
-                pairs += [(f, k) for k in range(hidden, hidden + size)]
-                hidden += size
+                pairs.append((f, hidden))
+                hidden += 1
         field_of, token_of = np.array(pairs, np.int64).T.copy()
         return cls(list(inner), names, field_of, token_of)
 
@@ -86,12 +84,9 @@ class States:
 
     @cached_property
     def token_names(self) -> list[str]:
-        """Of every token label. A latent one is named after its field label, as `title/1`."""
-        latent = np.flatnonzero(self.token_of >= len(self.token_labels)).tolist()
-        return self.token_labels + [
-            f"{self.field_labels[f]}/{s - self.blocks[f] + 1}"
-            for s, f in zip(latent, self.field_of[latent], strict=True)
-        ]
+        """Of every token label. One that is never shown is named after its field label."""
+        spanless = np.flatnonzero(~self.has_spans)
+        return self.token_labels + [f"({self.field_labels[f]})" for f in spanless]
 
     def allowed(self, field_labels: Ints, token_labels: Ints) -> Bools:
         """(tokens, states): which states agree with each token's labels, known or `UNKNOWN`."""

@@ -53,7 +53,7 @@ class FeatureSet:
         self.terms()
 
     def terms(self) -> Ints:
-        """int64 (templates, MAX_TERMS, 3): unit, attribute or place, offset; unit -1 past the end."""
+        """(templates, MAX_TERMS, 3): unit, attribute or place, offset; unit -1 past the end."""
         table = np.full((len(self.templates), MAX_TERMS, 3), -1, np.int64)
         for row, template in zip(table, self.templates, strict=True):
             terms = [self._term(term.strip()) for term in template.split("&")]

@@ -1,13 +1,13 @@
 """Counting features, and choosing those that get weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hcrf_core.arrays import Bools, Bytes, Ints, Keys, offsets_of, owners, ranges, sizes_of
+from hcrf_core.arrays import Bytes, Ints, Keys, offsets_of, owners, ranges, sizes_of
 from hcrf_core.cases import Cases
 from hcrf_core.design import Design
 from hcrf_core.hashing import KeyIndex
@@ -34,8 +34,10 @@ class FeatureCounts:
     values: Strings
 
     def take(self, features: Ints) -> "FeatureCounts":
-        arrays = self.keys, self.counts, self.support, self.templates
-        return FeatureCounts(*(array[features] for array in arrays), self.values.take(features))
+        keys, counts, support = self.keys[features], self.counts[features], self.support[features]
+        return FeatureCounts(
+            keys, counts, support, self.templates[features], self.values.take(features)
+        )
 
     def commonest(self, limit: int, min_count: int = 1) -> "FeatureCounts":
         """At most `limit` features that were seen with a label, the commonest first."""
@@ -77,7 +79,7 @@ def count_features(design: Design, cases: Cases) -> FeatureCounts:
 
 
 def _roles(design: Design, cases: Cases) -> tuple[Ints, Bytes]:
-    """Group tokens by their labels and place. Returns each one's group, and each group's columns."""
+    """Group tokens by their labels and place. Returns their groups, and each group's columns."""
     states, wiring, offsets = design.states, design.wiring, cases.offsets
     edges = np.zeros(offsets[-1], np.int64)
     filled = sizes_of(offsets) > 0
@@ -163,11 +165,7 @@ class Vocabulary:
     def index(self) -> KeyIndex:
         return KeyIndex(self.keys)
 
-    def as_counts(self, columns: Ints, width: int, kept: Bools | None = None) -> FeatureCounts:
-        """The features again, supporting only the `kept` weights, with their columns renumbered."""
-        new = columns[self.columns]
-        chosen = (new >= 0) if kept is None else (new >= 0) & kept
-        support = np.zeros((len(self), width), bool)
-        support[owners(self.offsets)[chosen], new[chosen]] = True
-        packed = np.packbits(support, axis=1)
-        return FeatureCounts(self.keys, self.counts, packed, self.templates, self.values)
+    def unnamed(self) -> "Vocabulary":
+        """Only what looking features up needs."""
+        nothing = np.empty(0, np.int64)
+        return replace(self, counts=nothing, templates=nothing, values=Strings.of([]))

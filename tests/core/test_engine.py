@@ -63,14 +63,12 @@ def as_batch(rows):
     return Batch(offsets_of(np.array([len(row) for row in rows])), texts, gold=gold)
 
 
-def build(graph, rows, *, full_product=False, unlinked=0.0, latent=2):
+def build(graph, rows, *, full_product=False, unlinked=0.0):
     batch = as_batch(rows)
     tokens, placed = place(batch, segment=graph.segment)
     cases = find_cases(batch, tokens.strings, placed)
     inner = graph.structure != "fields"
-    states = States.choose(
-        cases.label_counts(), tokens=inner, full_product=full_product, latent=latent
-    )
+    states = States.choose(cases.label_counts(), tokens=inner, full_product=full_product)
     design = Design(graph, FeatureSet(TEMPLATES, {"phrase": PHRASES}), states)
     cases = cases.renumbered(states.field_labels, states.token_labels)
     counts = count_features(design, cases).commonest(1000)
@@ -102,7 +100,7 @@ def random_weights(layout, seed, scale=1.0):
 @pytest.mark.parametrize("graph", GRAPHS, ids=str)
 def test_loss_matches_enumeration(graph, unknown):
     rows = random_rows(GRAPHS.index(graph), unknown, count=4)
-    likelihood = build(graph, rows, full_product=graph.plain, latent=1 if graph.segment else 2)
+    likelihood = build(graph, rows, full_product=graph.plain)
     for scale in (1.0, 1e3):
         weights = random_weights(likelihood.layout, 1, scale)
         expected = sum(map(oracle_of(likelihood.layout, weights).loss, rows))
@@ -139,7 +137,7 @@ def test_the_graphs_differ_in_their_links():
 )
 def test_labels_confidences_and_top_k_match_enumeration(graph, cut, scale):
     rows, k = random_rows(5, 0.0, count=2), 4
-    layout = build(graph, rows, latent=1 if cut else 2).layout
+    layout = build(graph, rows).layout
     weights, states = random_weights(layout, GRAPHS.index(graph), scale), layout.design.states
     oracle, potentials, batch = (
         oracle_of(layout, weights),

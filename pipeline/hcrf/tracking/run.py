@@ -35,6 +35,10 @@ class Run:
         return started.result() if started.done() and not started.exception() else None
 
     @property
+    def enabled(self) -> bool:
+        return self._link is not None
+
+    @property
     def shared(self) -> bool:
         """Whether the store is another than the embedded one, so that others may read it."""
         return self._link is not None and self._link.store.database is None

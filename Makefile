@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test faults bench accuracy papers corpora
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(BIN)/hcrf demo
+
+# The core's tests run again uncompiled, where a wrong index is an error.
+test: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest --quiet --numprocesses 2 tests/core
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+
+faults: install
+	$(BIN)/python -m benchmarks.faults
+
+bench: install corpora
+	$(BIN)/python -m benchmarks.speed $(CORPORA)
+
+accuracy: install corpora
+	$(BIN)/python -m benchmarks.accuracy $(CORPORA)
+
+papers: install corpora
+	$(BIN)/python -m benchmarks.goel $(CORPORA)
+	$(BIN)/python -m benchmarks.satpal $(CORPORA)
+
+corpora:
+	@test -d "$(CORPORA)" || { echo "Name the folder of corpora: make $(MAKECMDGOALS) CORPORA=DIR"; exit 2; }

@@ -1,0 +1,105 @@
+"""A trained model: all that labelling needs, and its file."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hcrf_core import archive
+from hcrf_core.arrays import Floats, offsets_of, sizes_of
+from hcrf_core.design import Design, Graph
+from hcrf_core.layout import Layout
+from hcrf_core.likeness import Likeness
+from hcrf_core.reference import Reference
+from hcrf_core.scoring import Potentials
+from hcrf_core.states import States
+from hcrf_core.strings import Strings
+from hcrf_core.templates import FeatureSet
+from hcrf_core.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Model:
+    layout: Layout
+    weights: Floats
+    reference: Reference | None = None
+    about: Mapping[str, Any] = field(default_factory=dict)  # How it was trained; JSON values.
+
+    @property
+    def graph(self) -> Graph:
+        return self.layout.design.graph
+
+    @property
+    def states(self) -> States:
+        return self.layout.design.states
+
+    @cached_property
+    def potentials(self) -> Potentials:
+        return Potentials(self.layout, self.weights)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model.from_bytes, (self.to_bytes(),)
+
+    def to_bytes(self) -> bytes:
+        design, vocabulary = self.layout.design, self.layout.vocabulary
+        facts = {
+            "graph": asdict(design.graph),
+            "features": asdict(design.features),
+            "field_labels": design.states.field_labels,
+            "token_labels": design.states.token_labels,
+            "dense": vocabulary.dense,
+            "about": self.about,
+        }
+        arrays = {
+            "states": np.stack([design.states.field_of, design.states.token_of]),
+            "keys": vocabulary.keys,
+            "counts": vocabulary.counts,
+            "templates": vocabulary.templates.astype(np.uint16),
+            "value_sizes": sizes_of(vocabulary.values.offsets).astype(np.uint16),
+            "values": vocabulary.values.data,
+            "column_counts": sizes_of(vocabulary.offsets).astype(np.uint16),
+            "columns": vocabulary.columns,
+            "weights": self.weights,
+        }
+        if reference := self.reference:
+            facts["order"] = reference.order
+            arrays |= {
+                "likeness_keys": reference.likeness.keys,
+                "likeness_ratios": reference.likeness.ratios.astype(np.float16),
+                "repeats": reference.repeats,
+                "trust": reference.trust,
+            }
+        return archive.dump("model", facts, arrays)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Model":
+        """Raises `archive.FormatError` for anything but a whole model."""
+        facts, arrays = archive.load("model", content)
+        states = States(facts["field_labels"], facts["token_labels"], *arrays["states"])
+        design = Design(Graph(**facts["graph"]), FeatureSet(**facts["features"]), states)
+        vocabulary = Vocabulary(
+            arrays["keys"],
+            arrays["counts"],
+            arrays["templates"].astype(np.int64),
+            Strings(offsets_of(arrays["value_sizes"]), arrays["values"]),
+            offsets_of(arrays["column_counts"]),
+            arrays["columns"],
+            facts["dense"],
+        )
+        reference = None
+        if "order" in facts:
+            likeness = Likeness(arrays["likeness_keys"], arrays["likeness_ratios"].astype(float))
+            reference = Reference(likeness, arrays["repeats"], facts["order"], arrays["trust"])
+        model = cls(Layout(design, vocabulary), arrays["weights"], reference, facts["about"])
+        # Kernels do not check their indices.
+        if not (
+            len(model.weights) == model.layout.size
+            and len(vocabulary.offsets) == len(vocabulary) + 1
+            and vocabulary.offsets[-1] == len(vocabulary.columns)
+            and vocabulary.columns.max(initial=0) < len(design.columns)
+            and np.isfinite(model.weights).all()
+        ):
+            raise archive.FormatError("is damaged: its parts do not fit together")
+        return model

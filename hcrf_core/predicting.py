@@ -1,0 +1,53 @@
+"""Labelling a batch with all that a model and a source's profile know."""
+
+import numpy as np
+
+from hcrf_core import confidence
+from hcrf_core.arrays import Floats, sigmoid
+from hcrf_core.batch import Batch
+from hcrf_core.decoding import SplitRows, decode_raw
+from hcrf_core.evidence import Profile, weigh
+from hcrf_core.likeness import describe
+from hcrf_core.model import Model
+from hcrf_core.prediction import Prediction
+
+
+def predict(
+    model: Model, batch: Batch, *, raw: bool, profile: Profile | None = None, k: int = 1
+) -> Prediction:
+    """Label the batch's raw strings, or else its fields; `k` labellings are kept for each row."""
+    reference = model.reference
+    judged = reference is not None and len(reference.trust) > 0
+    prediction, signs = predict_with_signs(model, batch, raw, profile, k, judged)
+    if reference is None or signs is None:
+        return prediction
+    return confidence.discount(prediction, sigmoid(signs @ reference.trust))
+
+
+def predict_with_signs(
+    model: Model, batch: Batch, raw: bool, profile: Profile | None, k: int, judged: bool
+) -> tuple[Prediction, Floats | None]:
+    """The CRF's own probabilities and, if they are to be `judged`, the signs to judge them by."""
+    reference, evidence = model.reference, None
+    if raw:
+        prediction = decode_raw(model.potentials, batch, k)
+    else:
+        split = SplitRows(model.potentials, batch)
+        evidence = weigh(profile, split) if profile and len(split.sequence_of) else None
+        order = profile.order if profile else reference.order if reference else 1.0
+        scores = evidence.scores if evidence else split.field_scores()
+        prediction = split.decode(scores, model.potentials.field_chain(order), k)
+    if not judged or reference is None:
+        return prediction, None
+
+    fields = prediction.fields
+    if raw:
+        rows = reference.likeness.rows(describe(prediction.tokens, fields.firsts, fields.stops))
+        own = np.log(np.maximum(fields.confidences, 1e-9))
+    else:
+        rows = reference.likeness.rows(split.described).take(split.sequence_of, axis=1)
+        own = split.log_probabilities[split.sequence_of, fields.labels]
+    from_source = evidence[1:] if evidence else np.zeros((2, len(own)))
+    return prediction, confidence.signs(
+        reference.likeness.to_one(rows, fields.labels), own, *from_source
+    )

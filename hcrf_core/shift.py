@@ -1,0 +1,71 @@
+"""How features' expected values differ between the training rows and a target domain."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hcrf_core.arrays import Floats, owners
+from hcrf_core.layout import Layout
+
+SOFTNESS = 30.0
+NOISE = 2.0
+POWER = 2.0
+MODE = "feature"
+
+
+@dataclass(frozen=True)
+class Shift:
+    """Tokens, and each weight's expected uses under the present weights, on both sides."""
+
+    layout: Layout
+    weights: Floats
+    tokens: int
+    uses: Floats
+    target_tokens: int
+    target_uses: Floats
+
+    def _difference(self, uses: Floats, target_uses: Floats, noise: float) -> Floats:
+        """From 0 to 1: the difference per token over the larger, less `noise` standard errors."""
+        ours, theirs = uses / self.tokens, target_uses / self.target_tokens
+        pooled = (uses + target_uses) / (self.tokens + self.target_tokens)
+        error = np.sqrt(pooled * (1 / self.tokens + 1 / self.target_tokens))
+        difference = np.maximum(np.abs(ours - theirs) - noise * error, 0)
+        return difference / np.maximum(np.maximum(ours, theirs), 1e-300)
+
+    def _by_feature(self, noise: float) -> Floats:
+        size, feature = self.layout.feature_weights, owners(self.layout.vocabulary.offsets)
+        uses, target_uses = (np.bincount(feature, v[:size]) for v in (self.uses, self.target_uses))
+        return self._difference(uses, target_uses, noise)[feature]
+
+    def distance(self) -> float:
+        """The share of feature uses, by weight, that differs by more than chance."""
+        size = self.layout.feature_weights
+        stake = (np.abs(self.weights) * self.uses)[:size]
+        return float(
+            stake
+            @ self._difference(self.uses, self.target_uses, 3.0)[:size]
+            / max(stake.sum(), 1e-300)
+        )
+
+    def penalty_factors(self, rule: str, threshold: float) -> Floats:
+        """By how much to multiply each weight's penalty; infinity drops it. Links are kept."""
+        size, factors = self.layout.feature_weights, np.ones(self.layout.size)
+        difference = self._difference(self.uses, self.target_uses, 0.0)[:size]
+        if rule == "soft":
+            factors[:size] += (
+                SOFTNESS
+                * (
+                    self._by_feature(NOISE)
+                    if MODE == "feature"
+                    else self._difference(self.uses, self.target_uses, NOISE)[:size]
+                )
+                ** POWER
+            )
+            return factors
+        dropped = {
+            "expected": self.target_uses[:size] < 1e-9,
+            "difference": difference > threshold,
+            "weighted": difference * np.abs(self.weights[:size]) > threshold,
+        }[rule]
+        factors[:size][dropped] = np.inf
+        return factors

@@ -1,0 +1,3 @@
+from hcrf_jobs.main import main
+
+main()

@@ -1,0 +1,93 @@
+"""`evaluate`: a model's scores on labelled data."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from hcrf.cluster import Cluster, open_cluster
+from hcrf.data import Data, plan
+from hcrf.labeller import Labeller, Profiles, build_profiles
+from hcrf.model import ModelLike, load
+from hcrf.running import LARGE_TO_LABEL, locations, should_track
+from hcrf.scores import Evaluation, unknown_labels
+from hcrf.settings import reading_from
+from hcrf.tables import Part, require_readable
+from hcrf.tallying import Tally, tally
+from hcrf.tracking import Run, start_run
+from hcrf_core.model import Model as Engine
+
+
+def evaluate(
+    data: Data,
+    model: ModelLike,
+    *,
+    independent: bool = False,
+    workers: int | None = None,
+    address: str | None = None,
+    track: bool | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Score `model` on labelled `data`. A model that segments sees only the raw strings.
+
+    independent: label each row by itself, without evidence from the rest of its source.
+    options: those of `Reading`.
+    """
+    loaded = load(model)
+    found = plan(
+        data,
+        reading_from(options),
+        labelled=True,
+        segments=loaded.segments,
+        labels=loaded.field_labels,
+    )
+    require_readable(found)
+    params = {"model": loaded.origin, "model_digest": loaded.digest, "independent": independent}
+    with (
+        start_run("evaluate", params, enabled=should_track(track, by_default=False)) as run,
+        open_cluster(workers, address, large=found.size > LARGE_TO_LABEL) as cluster,
+    ):
+        cluster.check_visible(locations(data))
+        counts = score(cluster, loaded.engine, [Part(unit) for unit in found.units], independent)
+        result = summarise(counts, loaded.engine)
+        if run.enabled:
+            run.log_data("evaluation", found.fingerprints)
+        log_evaluation(run, result)
+    return replace(result, run_id=run.id)
+
+
+def score(
+    cluster: Cluster, model: Engine, parts: Sequence[Iterable[pa.Table]], independent: bool = False
+) -> Tally:
+    profiles = {} if independent or model.graph.segment else build_profiles(cluster, model, parts)
+    total = Tally()
+    with closing(cluster.map(_tally_part, parts, model, profiles)) as tallies:
+        for counts in tallies:
+            total.add(counts)
+    return total
+
+
+def _tally_part(part: Iterable[pa.Table], model: Engine, profiles: Profiles) -> Tally:
+    return tally(part, Labeller(model, profiles))
+
+
+def summarise(counts: Tally, model: Engine) -> Evaluation:
+    states = model.states
+    return Evaluation.of(counts, unknown_labels(counts, states.field_labels, states.token_labels))
+
+
+def log_evaluation(run: Run, result: Evaluation, prefix: str = "") -> None:
+    """Scores, tables and the confusion matrix. No text of any row goes to MLflow."""
+    metrics = result.overall.measures()
+    if len(result.sources) > 1:
+        worst = result.sources[str(result.worst_source)]
+        metrics |= {f"mean_{name}": value for name, value in result.mean.measures().items()}
+        metrics |= {f"worst_{name}": value for name, value in worst.measures().items()}
+    run.log_metrics({prefix + name: value for name, value in metrics.items()})
+    report = result.to_dict()
+    for name, key in [("sources", "source"), ("field_labels", "label"), ("token_labels", "label")]:
+        if report[name]:
+            run.log_table(prefix + name, [{key: k, **scores} for k, scores in report[name].items()])
+    run.log_confusion(prefix + "confusion", *result.confusion_matrix())

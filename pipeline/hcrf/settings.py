@@ -1,0 +1,96 @@
+"""The settings of training. Each is an option of `hcrf train` and a keyword of `hcrf.train`."""
+
+import difflib
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, get_args, get_origin
+
+from hcrf.errors import InputError
+from hcrf.reading import Reading
+
+
+def _option(default: Any, group: str, help: str, least: float | None = None) -> Any:
+    return field(default=default, metadata={"group": group, "help": help, "least": least})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to train. `hcrf train --help` explains each setting."""
+
+    segment: bool = _option(False, "Model", "Learn to cut raw strings into fields.")
+    structure: Literal["fields", "tokens", "chain"] = _option(
+        "chain", "Model", "Label fields only, tokens too, or tokens linked to their neighbours."
+    )
+    link: bool = _option(True, "Model", "Link neighbouring fields, to learn their order.")
+    full_product: bool = _option(
+        False, "Model", "Allow every token label in every field, not only the pairs seen."
+    )
+    features: Literal["default", "paper"] = _option(
+        "default", "Features", "Our feature set, or exactly the paper's."
+    )
+    feature_file: str | None = _option(
+        None, "Features", "A TOML file of your own gazetteers, patterns and conjunctions."
+    )
+    min_count: int = _option(1, "Features", "Leave out features seen less often than this.", 1)
+    max_features: int = _option(200_000, "Features", "Keep at most this many, the commonest.", 1)
+    min_weight: float = _option(
+        0.0, "Features", "Prune weights smaller than this, then train the rest again.", 0
+    )
+    prior: Literal["gaussian", "exponential", "hyperbolic"] = _option(
+        "gaussian", "Optimiser", "The prior on each weight."
+    )
+    penalty: float | None = _option(
+        None, "Optimiser", "The prior's strength: 1 by default, or 0.2 with --segment.", 1e-9
+    )
+    count_power: float = _option(
+        0.0, "Optimiser", "Give each feature a variance in proportion to its count to this power."
+    )
+    max_iterations: int = _option(300, "Optimiser", "Stop after this many iterations.", 0)
+    tolerance: float = _option(
+        2e-4, "Optimiser", "Stop when five iterations lower the loss by less than this share.", 0
+    )
+    calibrate: bool = _option(
+        True, "New sources", "Fit confidences to sources that the model has not seen."
+    )
+    adapt_rule: Literal["soft", "expected", "difference", "weighted"] = _option(
+        "soft", "New sources", "How adaptation treats features that differ on the target."
+    )
+    adapt_threshold: float = _option(
+        0.9, "New sources", "Where the rules `difference` and `weighted` drop a feature.", 0
+    )
+    relearn: bool = _option(
+        True, "New sources", "Train again after adapting; otherwise only scale the weights."
+    )
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, least = getattr(self, setting.name), setting.metadata["least"]
+            option = "--" + setting.name.replace("_", "-")
+            if get_origin(setting.type) is Literal and value not in get_args(setting.type):
+                choices = ", ".join(get_args(setting.type))
+                raise InputError(f"{option} must be one of {choices}, not {value!r}.")
+            if isinstance(value, float) and not abs(value) < float("inf"):
+                raise InputError(f"{option} must be a finite number, not {value}.")
+            if least is not None and value is not None and value < least:
+                raise InputError(f"{option} must be at least {least}, not {value}.")
+
+    @property
+    def strength(self) -> float:
+        return self.penalty or (0.2 if self.segment else 1.0)
+
+
+def sort_options(options: dict[str, Any], *kinds: type) -> list[Any]:
+    """One of each dataclass, made from the keywords that name its fields."""
+    names = [[setting.name for setting in fields(kind)] for kind in kinds]
+    known = [name for own in names for name in own]
+    for name in options.keys() - known:
+        close = "".join(f" Did you mean {n!r}?" for n in difflib.get_close_matches(name, known, 1))
+        raise InputError(f"There is no option {name!r}.{close}")
+    return [
+        kind(**{name: options[name] for name in own if name in options})
+        for kind, own in zip(kinds, names, strict=True)
+    ]
+
+
+def reading_from(options: dict[str, Any]) -> Reading:
+    reading: Reading = sort_options(options, Reading)[0]
+    return reading

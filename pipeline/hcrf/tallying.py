@@ -1,0 +1,121 @@
+"""Counting what a model gets right, by source and by label."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from hcrf.errors import InputError
+from hcrf.labeller import Labeller
+from hcrf.tables import column, number, where
+from hcrf_core.arrays import Ints
+from hcrf_core.batch import Batch, RowError
+from hcrf_core.metrics import Comparison, Outcomes, compare
+
+BINS = 10
+_EXAMPLES = 3
+LEVELS = ("fields", "tokens", "spans", "field_tokens")
+
+Source = str | None
+Pair = tuple[str | None, str | None]  # Gold and predicted; None where there is no such item.
+
+
+@dataclass(frozen=True)
+class Example:
+    """A row with a mistake. `field` is the gold field's position in it, from 0."""
+
+    place: str
+    source: Source
+    text: str
+    field: int
+    row: list[str | None]
+    raw: str | None
+
+
+@dataclass
+class Tally:
+    """Counts from any number of rows. Tallies add up."""
+
+    pairs: dict[str, Counter[tuple[Source, Pair]]] = field(
+        default_factory=lambda: {level: Counter() for level in LEVELS}
+    )
+    rows: Counter[tuple[Source, bool]] = field(default_factory=Counter)  # By whether all is right.
+    # By source and tenth of confidence: fields, their summed confidence, and how many were right.
+    bins: dict[Source, np.ndarray] = field(default_factory=dict)
+    examples: dict[Pair, list[Example]] = field(default_factory=dict)
+
+    def add(self, other: "Tally") -> None:
+        for level, counts in other.pairs.items():
+            self.pairs[level].update(counts)
+        self.rows.update(other.rows)
+        for source, bins in other.bins.items():
+            self.bins[source] = self.bins.get(source, 0) + bins
+        for pair, examples in other.examples.items():
+            by_text = {example.text: example for example in examples + self.examples.get(pair, [])}
+            self.examples[pair] = sorted(by_text.values(), key=lambda e: e.text)[:_EXAMPLES]
+
+
+def tally(tables: Iterable[pa.Table], labeller: Labeller) -> Tally:
+    total = Tally()
+    for table in tables:
+        for rows, batch, prediction in labeller.predictions(table):
+            try:
+                total.add(_count(rows, batch, compare(batch, prediction, labeller.model.states)))
+            except RowError as error:
+                raise InputError(f"{where(rows, error.row)}: {error}.") from None
+    return total
+
+
+def _count(rows: pa.Table, batch: Batch, comparison: Comparison) -> Tally:
+    names, source_of = number(column(rows, "source"))
+    sources, found = [*names, None], Tally()
+    for level in LEVELS:
+        outcomes: Outcomes = getattr(comparison, level)
+        labels = [*outcomes.names, None]
+        columns = source_of[outcomes.rows], outcomes.gold, outcomes.predicted
+        for (source, gold, predicted), count in _combinations(*columns):
+            found.pairs[level][sources[source], (labels[gold], labels[predicted])] += count
+    scored = comparison.scored
+    for (source, right), count in _combinations(source_of[scored], comparison.right[scored]):
+        found.rows[sources[source], bool(right)] += count
+
+    outcomes, confidences = comparison.fields, comparison.confidences
+    made = outcomes.predicted >= 0
+    bins = np.zeros((len(sources) * BINS, 3))
+    at = source_of[outcomes.rows[made]] % len(sources) * BINS
+    at += np.minimum(confidences[made] * BINS, BINS - 1).astype(int)
+    for i, values in enumerate(
+        [None, confidences[made], (outcomes.gold == outcomes.predicted)[made]]
+    ):
+        bins[:, i] = np.bincount(at, values, len(bins))
+    found.bins = {s: b for s, b in zip(sources, bins.reshape(-1, BINS, 3), strict=True) if b.any()}
+
+    wrong = np.flatnonzero((outcomes.gold != outcomes.predicted) & (outcomes.gold >= 0))
+    labels = [*outcomes.names, None]
+    for (gold, predicted), _ in _combinations(outcomes.gold[wrong], outcomes.predicted[wrong]):
+        these = wrong[(outcomes.gold[wrong] == gold) & (outcomes.predicted[wrong] == predicted)]
+        found.examples[labels[gold], labels[predicted]] = [
+            _example(rows, batch, int(outcomes.rows[i]), int(comparison.origins[i]))
+            for i in these[:: -(-len(these) // _EXAMPLES)]
+        ]
+    return found
+
+
+def _combinations(*columns: Ints) -> Iterable[tuple[list[int], int]]:
+    """Each distinct row of some columns of numbers from -1 up, with its count."""
+    shape = [int(values.max(initial=0)) + 2 for values in columns]
+    codes = np.ravel_multi_index(tuple(values + 1 for values in columns), shape)
+    codes, counts = np.unique(codes, return_counts=True)
+    return zip(
+        (np.transpose(np.unravel_index(codes, shape)) - 1).tolist(), counts.tolist(), strict=True
+    )
+
+
+def _example(rows: pa.Table, batch: Batch, row: int, origin: int) -> Example:
+    texts: list[str | None] = [batch.texts[i] for i in range(batch.rows[row], batch.rows[row + 1])]
+    source, raw = rows["source"][row].as_py(), rows["text"][row].as_py()
+    return Example(
+        where(rows, row), source, batch.texts[origin], origin - int(batch.rows[row]), texts, raw
+    )

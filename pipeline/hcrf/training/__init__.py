@@ -1,0 +1,1 @@
+"""Training: shards hold the rows, and the driver steps the optimiser."""

@@ -1,0 +1,136 @@
+"""Adapting a model to unlabelled rows from another domain (the second paper's 5.5 and 6)."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hcrf.cluster.in_process import InProcessCluster
+from hcrf.errors import InputError
+from hcrf.evaluation import score
+from hcrf.scores import Evaluation
+from hcrf.tables import keep, to_batch
+from hcrf.training.fitting import Fit, Fitter, carry_over, fitter_of
+from hcrf.training.monitor import Monitor
+from hcrf_core.arrays import Floats
+from hcrf_core.model import Model
+from hcrf_core.predicting import predict
+from hcrf_core.shift import Shift
+
+log = logging.getLogger("hcrf")
+
+_SAME_DOMAIN = 0.01  # The share of weighted feature uses that may differ.
+_MIN_KEPT = 0.6  # Of held-back F1, or of the labels in use on the target; less is a collapse.
+_TRIAL_ITERATIONS = 40
+_TRIAL_ROWS = 1000
+_LISTED = 500
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    applied: bool
+    verdict: str
+    distance: float
+    dropped: int = 0  # Weights held at zero, or shrunk by more than half.
+    features: list[dict[str, Any]] = field(default_factory=list, repr=False)  # The largest of them.
+
+
+def adapt(fitter: Fitter, fit: Fit, monitor: Monitor) -> tuple[Fit, Adaptation]:
+    """Check the domain, select features, re-learn, and keep the result unless it has collapsed."""
+    settings, model = fitter.settings, fit.model
+    tokens, uses, target_tokens, target_uses = fitter.shards.sum("expect", model.weights)
+    if not target_tokens:
+        raise InputError("There is no text in the data to adapt to.")
+    shift = Shift(model.layout, model.weights, tokens, uses, target_tokens, target_uses)
+    distance = shift.distance()
+    if distance < _SAME_DOMAIN:
+        return fit, _report(
+            monitor, Adaptation(False, "the target is like the training data", distance)
+        )
+
+    factors = shift.penalty_factors(settings.adapt_rule, settings.adapt_threshold)
+    if settings.relearn:
+        penalty = replace(fit.penalty, strengths=fit.penalty.strengths * factors)
+        adapted = monitor.fit(
+            "Adapting", fitter, model.layout, model.weights / np.sqrt(factors), penalty
+        )
+    else:
+        adapted = replace(fit, model=Model(model.layout, model.weights / np.sqrt(factors)))
+    target = list(chain.from_iterable(fitter.shards.call("sample_target")))
+    collapse = _degenerate(model, adapted.model, target) or _forgets(fitter, fit, factors)
+    if collapse:
+        return fit, _report(monitor, Adaptation(False, f"it collapsed: {collapse}", distance))
+
+    before, after = np.abs(model.weights), np.abs(adapted.model.weights)
+    dropped = np.flatnonzero((factors > 1) & (after < before / 2))
+    largest = dropped[np.argsort(-(before * uses)[dropped], kind="stable")[:_LISTED]]
+    features = [
+        dict(zip(("feature", "role", "label"), name, strict=True))
+        | {"weight": model.weights[w], "adapted_weight": adapted.model.weights[w]}
+        | {"uses_per_token": uses[w] / tokens, "on_target": target_uses[w] / target_tokens}
+        for w, name in zip(largest, model.layout.feature_names(largest), strict=True)
+    ]
+    verdict = f"{len(dropped):,} of {model.layout.size:,} weights dropped or shrunk by half"
+    return adapted, _report(monitor, Adaptation(True, verdict, distance, len(dropped), features))
+
+
+def _report(monitor: Monitor, result: Adaptation) -> Adaptation:
+    log.info("%s: %s.", "Adapted" if result.applied else "Not adapted", result.verdict)
+    monitor.run.set_tags({"adapted": result.applied, "adaptation": result.verdict})
+    monitor.run.log_metrics({"domain_distance": result.distance, "weights_dropped": result.dropped})
+    if result.features:
+        monitor.run.log_table("dropped_features", result.features)
+    return result
+
+
+def _degenerate(old: Model, new: Model, target: list[pa.Table]) -> str | None:
+    batch = to_batch(pa.concat_tables(target)[:_TRIAL_ROWS])
+
+    def labels_in_use(model: Model) -> float:
+        """The perplexity of the field labels of the target's tokens."""
+        fields = predict(model, batch, raw=model.graph.segment).fields
+        shares = np.bincount(fields.labels, fields.stops - fields.firsts)
+        shares = shares[shares > 0] / shares.sum()
+        return float(np.exp(-shares @ np.log(shares)))
+
+    before, after = labels_in_use(old), labels_in_use(new)
+    return (
+        f"the target would get {after:.1f} labels in effect, not {before:.1f}"
+        if after < _MIN_KEPT * before
+        else None
+    )
+
+
+def _forgets(fitter: Fitter, fit: Fit, factors: Floats) -> str | None:
+    """Try the same penalties on part of the training sample, and score the rest."""
+    rows, full = fitter.survey.sample[0], fit.model.layout
+    turn = np.arange(len(rows)) % max(4, 4 * len(rows) // _TRIAL_ROWS)
+    held_back, rest = keep(rows, turn == 0), keep(rows, (turn > 0) & (turn < 4))
+    with fitter_of([rest], fitter.settings) as trial:
+        if len(held_back) < 3 or not trial.survey.labels.fields:
+            return None
+        layout = trial.lay_out(full.design.features)
+        penalty, factors = trial.penalty(layout), carry_over(factors, full, layout, 1.0)
+        plain = trial.fit(
+            layout, np.zeros(layout.size), penalty, iterations=_TRIAL_ITERATIONS
+        ).model
+        penalty = replace(penalty, strengths=penalty.strengths * factors)
+        iterations = _TRIAL_ITERATIONS * fitter.settings.relearn
+        adapted = trial.fit(
+            layout, plain.weights / np.sqrt(factors), penalty, iterations=iterations
+        ).model
+    before, after = (
+        Evaluation.of(
+            score(InProcessCluster(), model, [[held_back]], independent=True)
+        ).overall.field_f1
+        or 0.0
+        for model in (plain, adapted)
+    )
+    return (
+        f"field F1 on held-back training rows fell from {before:.2f} to {after:.2f}"
+        if after < _MIN_KEPT * before
+        else None
+    )

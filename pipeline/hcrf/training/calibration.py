@@ -1,0 +1,89 @@
+"""Learning, from training sources held out in turn, how far to trust a model on a new one."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from hcrf.sampling import by_source, sample
+from hcrf.settings import Settings
+from hcrf.tables import regroup, to_batch
+from hcrf.training.fitting import Fit, carry_over, fitter_of
+from hcrf_core.arrays import Bools, Floats
+from hcrf_core.batch import Batch
+from hcrf_core.confidence import DEFAULT_TRUST, fit_trust
+from hcrf_core.evidence import ORDERS, Profile, build_profile
+from hcrf_core.metrics import compare
+from hcrf_core.model import Model
+from hcrf_core.predicting import predict_with_signs
+from hcrf_core.reference import Reference
+
+_FOLDS = 3
+_ITERATIONS = 20
+_ROWS = 1500  # In all, shared equally between the sources.
+_TEXT_A_SOURCE = 20_000  # Bytes.
+
+
+def learn_reference(fit: Fit, rows: list[pa.Table], settings: Settings) -> Reference:
+    """`rows` is a sample of the training rows."""
+    model = fit.model
+    count = sum(1 for _ in by_source(rows[0]))
+    sources = {
+        source: next(regroup([table], _TEXT_A_SOURCE * max(1, 8 // count)))
+        for source, table in by_source(sample(rows, _ROWS // count)[0])
+    }
+    reference = _reference(model, list(sources.values()))
+    named = [source for source in sources if source is not None]
+    if not settings.calibrate or (len(named) < 2 and model.graph.segment):
+        return reference
+    if len(named) < 2:
+        return replace(reference, trust=DEFAULT_TRUST)
+
+    folds: list[tuple[Model, Batch]] = []
+    for held_out in (named[i::_FOLDS] for i in range(min(_FOLDS, len(named)))):
+        rest = [table for source, table in sources.items() if source not in held_out]
+        if blind := _fit_without(fit, rest, settings):
+            folds += [(blind, to_batch(sources[source], labelled=True)) for source in held_out]
+    order = 1.0
+    if model.graph.link and not model.graph.segment:
+        accuracy: Counter[float] = Counter()
+        for order in ORDERS[::-1]:
+            for blind, batch in folds:
+                accuracy[order] += _outcomes(blind, batch, order, None)[2].mean()
+        order = max(ORDERS[::-1], key=accuracy.__getitem__)
+    outcomes = [_outcomes(blind, batch, order, None) for blind, batch in folds]
+    for blind, batch in () if model.graph.segment else folds:
+        if profile := build_profile(blind, batch):
+            outcomes.append(_outcomes(blind, batch, order, profile))
+    return replace(reference, order=order, trust=fit_trust(outcomes) if outcomes else DEFAULT_TRUST)
+
+
+def _reference(model: Model, tables: list[pa.Table]) -> Reference:
+    batch = to_batch(pa.concat_tables(tables), labelled=True)
+    return Reference.learn(batch, model.states, segment=model.graph.segment)
+
+
+def _fit_without(fit: Fit, tables: list[pa.Table], settings: Settings) -> Model | None:
+    """A model of these rows alone, started from the full model's weights."""
+    full = fit.model.layout
+    with fitter_of(tables, settings) as fitter:
+        if not fitter.survey.labels.fields:
+            return None
+        layout = fitter.lay_out(full.design.features)
+        start = carry_over(fit.model.weights, full, layout)
+        model = fitter.fit(layout, start, fitter.penalty(layout), iterations=_ITERATIONS).model
+    return replace(model, reference=_reference(model, tables))
+
+
+def _outcomes(
+    model: Model, batch: Batch, order: float, profile: Profile | None
+) -> tuple[Floats, Floats, Bools]:
+    """The signs and probability of each predicted field that can be judged, and if it is right."""
+    assert model.reference is not None
+    ordered = replace(model, reference=replace(model.reference, order=order))
+    prediction, signs = predict_with_signs(ordered, batch, model.graph.segment, profile, 1, True)
+    comparison = compare(batch, prediction, model.states)
+    made = comparison.guesses >= 0
+    fields, right = comparison.guesses[made], comparison.fields.gold == comparison.fields.predicted
+    return np.asarray(signs)[fields], prediction.fields.confidences[fields], right[made]

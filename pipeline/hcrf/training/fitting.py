@@ -1,0 +1,163 @@
+"""Fitting weights to the rows that some shards hold."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from hcrf.cluster import Shards
+from hcrf.cluster.in_process import InProcessCluster
+from hcrf.data import limits
+from hcrf.errors import HcrfError, InputError
+from hcrf.settings import Settings
+from hcrf.training.shard import Shard, Survey
+from hcrf_core.arrays import Floats, owners
+from hcrf_core.design import Design, Graph
+from hcrf_core.layout import Layout
+from hcrf_core.model import Model
+from hcrf_core.optimiser import NotFiniteError, Penalty, Step, minimise
+from hcrf_core.states import LabelCounts, States
+from hcrf_core.templates import FeatureSet
+from hcrf_core.vocabulary import FeatureCounts, Vocabulary
+
+log = logging.getLogger("hcrf")
+
+# With our features, this share of a tuple's cost is taken as if its fields were not linked.
+UNLINKED = 0.3
+_SCALING_POWER = 0.3
+
+Watch = Callable[[Step], str | None]
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    penalty: Penalty
+    step: Step
+    reason: str
+
+
+class Fitter:
+    """Loads the shards, and then fits any number of models to their rows."""
+
+    def __init__(self, shards: Shards, settings: Settings, held_out: str | None = None) -> None:
+        self.shards, self.settings, self.survey = shards, settings, Survey()
+        for survey in shards.configure("load", settings.segment, held_out):
+            self.survey.add(survey)
+        self._encoded: Layout | None = None
+
+    def lay_out(self, features: FeatureSet, old: Model | None = None) -> Layout:
+        """Choose states and features: all that the rows show, and all that an `old` model has."""
+        settings, labels = self.settings, LabelCounts()
+        labels.update(self.survey.labels)
+        if old:
+            labels.update(_labels_of(old.states))
+        _check_labels(self.survey, labels)
+        inner = settings.structure != "fields"
+        states = States.choose(labels, tokens=inner, full_product=settings.full_product)
+        graph = Graph(
+            settings.structure, settings.link, settings.segment, settings.features == "paper"
+        )
+        design = Design(graph, features, states)
+        counts = list(
+            chain.from_iterable(self.shards.call("count", design, 2 * settings.max_features))
+        )
+        if old:
+            counts.append(old.layout.features_for(design))
+        chosen = FeatureCounts.merge(counts).commonest(settings.max_features, settings.min_count)
+        return Layout(design, Vocabulary.of(chosen, len(design.columns)))
+
+    def penalty(self, layout: Layout) -> Penalty:
+        variances = np.ones(layout.size)
+        if power := self.settings.count_power:
+            variances[: layout.feature_weights] = _counts(layout)[: layout.feature_weights] ** power
+        return Penalty(
+            self.settings.prior, self.settings.strength / variances, np.zeros(layout.size)
+        )
+
+    def encode(self, layout: Layout) -> None:
+        if layout is not self._encoded:
+            bare = Layout(replace(layout.design), layout.vocabulary.unnamed())
+            self.shards.configure("encode", bare, 0.0 if layout.design.graph.plain else UNLINKED)
+            self._encoded = layout
+
+    def fit(
+        self,
+        layout: Layout,
+        start: Floats,
+        penalty: Penalty,
+        *,
+        iterations: int | None = None,
+        watch: Watch = lambda step: None,
+    ) -> Fit:
+        self.encode(layout)
+        counts = _counts(layout)
+        finite = np.where(np.isinf(penalty.strengths), 0.0, penalty.strengths)
+        try:
+            with threadpool_limits(1):  # So that sums do not depend on the number of cores.
+                step, reason = minimise(
+                    lambda weights: self.shards.sum("evaluate", weights),
+                    penalty,
+                    start,
+                    scales=(counts ** (2 * _SCALING_POWER) + 4 * finite) ** -0.5,
+                    max_iterations=self.settings.max_iterations
+                    if iterations is None
+                    else iterations,
+                    tolerance=self.settings.tolerance,
+                    watch=watch,
+                )
+        except NotFiniteError as error:
+            raise HcrfError(f"Training failed: {error}.") from None
+        return Fit(Model(layout, step.weights), penalty, step, reason)
+
+
+@contextmanager
+def fitter_of(tables: list[pa.Table], settings: Settings) -> Iterator[Fitter]:
+    """For a few rows, in this process."""
+    with InProcessCluster().hold(Shard, [([tables],)]) as shards:
+        yield Fitter(shards, settings)
+
+
+def carry_over(values: Floats, old: Layout, new: Layout, default: Floats | float = 0.0) -> Floats:
+    """Values by weight, moved to the weights of the same names."""
+    at = new.matching(old)
+    return np.where(at >= 0, values[at], default)
+
+
+def _counts(layout: Layout) -> Floats:
+    """How often each weight's feature occurred; for a link, a guess."""
+    vocabulary = layout.vocabulary
+    links = np.full(layout.size - layout.feature_weights, vocabulary.counts.max(initial=10) / 10)
+    return np.append(vocabulary.counts[owners(vocabulary.offsets)], links)
+
+
+def _labels_of(states: States) -> LabelCounts:
+    pairs = [
+        (states.field_labels[f], states.token_labels[k])
+        for f, k in zip(states.field_of, states.token_of, strict=True)
+        if states.has_spans[f]
+    ]
+    return LabelCounts(Counter(states.field_labels), Counter(pairs))
+
+
+def _check_labels(survey: Survey, labels: LabelCounts) -> None:
+    if not survey.rows_read:
+        raise InputError("There are no rows to train on.")
+    if not survey.labels.fields:
+        raise InputError(
+            f"None of the {survey.rows_read:,} rows has a field with both text and a label. Give "
+            "each field a `label`, or give a table a header."
+        )
+    tokens = {token for _, token in labels.pairs}.union(*labels.orphans)
+    for kind, count, limit in [
+        ("field", len(labels.fields), limits.MAX_FIELD_LABELS),
+        ("token", len(tokens), limits.MAX_TOKEN_LABELS),
+    ]:
+        if count > limit:
+            raise InputError(f"The data has {count:,} {kind} labels; the limit is {limit}.")

@@ -1,0 +1,79 @@
+"""What happens after each iteration: progress, MLflow, the checkpoint and held-out scores."""
+
+import logging
+from dataclasses import replace
+
+import pyarrow as pa
+
+from hcrf.cluster.in_process import InProcessCluster
+from hcrf.evaluation import score
+from hcrf.progress import progress
+from hcrf.scores import Evaluation
+from hcrf.tracking import Run
+from hcrf.training.checkpoint import Checkpoint, Saved
+from hcrf.training.fitting import Fit, Fitter
+from hcrf_core.arrays import Floats
+from hcrf_core.layout import Layout
+from hcrf_core.model import Model
+from hcrf_core.optimiser import Penalty, Step
+
+log = logging.getLogger("hcrf")
+
+_DEV_EVERY = 5
+_PATIENCE = 30  # Iterations without a better held-out score.
+
+
+class Monitor:
+    """Numbers the iterations of a run's stages as one series. Only the first stage is resumed."""
+
+    def __init__(
+        self, run: Run, checkpoint: Checkpoint | None = None, dev: list[pa.Table] | None = None
+    ) -> None:
+        self.run, self.dev, self._checkpoint = run, dev, checkpoint
+        self.iterations = 0
+
+    def fit(
+        self, title: str, fitter: Fitter, layout: Layout, start: Floats, penalty: Penalty
+    ) -> Fit:
+        checkpoint, self._checkpoint = self._checkpoint, None
+        saved = checkpoint.saved if checkpoint else Saved()
+        if saved.weights is not None and len(saved.weights) == layout.size:
+            log.info("Carrying on from iteration %d of the last attempt.", saved.iteration)
+            start, self.iterations = saved.weights, saved.iteration
+        before, limit = self.iterations, fitter.settings.max_iterations - saved.iteration
+        best: tuple[float, Step] | None = None
+
+        def watch(step: Step) -> str | None:
+            nonlocal best
+            self.iterations = before + step.iteration
+            self.run.log_metrics(
+                {"loss": step.loss, "gradient_norm": step.gradient_norm}, self.iterations
+            )
+            report(step.iteration, f"iteration {self.iterations}, loss {step.loss:,.2f}")
+            if checkpoint:
+                checkpoint.offer(self.iterations, self.run.id, step.weights)
+            if self.dev and step.iteration % _DEV_EVERY == 0:
+                merit = self._merit(Model(layout, step.weights))
+                best = (merit, step) if best is None or merit >= best[0] else best
+                if step.iteration - best[1].iteration >= _PATIENCE:
+                    return "the held-out score has stopped rising"
+            return None
+
+        with progress(title, limit) as report:
+            fit = fitter.fit(layout, start, penalty, iterations=limit, watch=watch)
+        if best and best[1] is not fit.step and self._merit(fit.model) < best[0]:
+            reason = f"{fit.reason}; kept iteration {before + best[1].iteration}, the best held out"
+            return replace(fit, model=Model(layout, best[1].weights), step=best[1], reason=reason)
+        return fit
+
+    def _merit(self, model: Model) -> float:
+        assert self.dev
+        scores = Evaluation.of(
+            score(InProcessCluster(), model, [self.dev], independent=True)
+        ).overall
+        shown = {"field_f1": scores.field_f1, "token_accuracy": scores.token_accuracy}
+        known = {name: value for name, value in shown.items() if value is not None}
+        self.run.log_metrics({f"dev_curve_{name}": v for name, v in known.items()}, self.iterations)
+        text = ", ".join(f"{name.replace('_', ' ')} {value:.4f}" for name, value in known.items())
+        log.info("Iteration %d, held out: %s", self.iterations, text)
+        return sum(known.values())

@@ -1,0 +1,79 @@
+"""From loaded shards to a finished model: fit, adapt, prune, calibrate."""
+
+import logging
+from dataclasses import asdict, dataclass, replace
+
+import numpy as np
+
+from hcrf.training.adaptation import Adaptation, adapt
+from hcrf.training.calibration import learn_reference
+from hcrf.training.fitting import Fit, Fitter, carry_over
+from hcrf.training.monitor import Monitor
+from hcrf_core.layout import Layout
+from hcrf_core.model import Model
+from hcrf_core.templates import FeatureSet
+from hcrf_core.vocabulary import Vocabulary
+
+log = logging.getLogger("hcrf")
+
+
+@dataclass(frozen=True)
+class Learnt:
+    model: Model
+    loss: float
+    reason: str
+    adaptation: Adaptation | None
+
+
+def learn(
+    fitter: Fitter,
+    features: FeatureSet,
+    monitor: Monitor,
+    init: Model | None = None,
+    adapting: bool = False,
+) -> Learnt:
+    settings, survey = fitter.settings, fitter.survey
+    # Fewer rows than the old model saw cannot include them all, so its weights stand in for them.
+    anchor = init if init and survey.rows < init.about.get("rows", 0) else None
+    layout = fitter.lay_out(features, anchor)
+    start = carry_over(init.weights, init.layout, layout) if init else np.zeros(layout.size)
+    penalty = fitter.penalty(layout)
+    if anchor:
+        log.info("The old model saw more rows than these, so the new one stays close to it.")
+        penalty = replace(penalty, centre=start)
+    fit = monitor.fit("Training", fitter, layout, start, penalty)
+    reason, adaptation = fit.reason, None
+    if adapting:
+        fit, adaptation = adapt(fitter, fit, monitor)
+    if settings.min_weight:
+        fit = _prune(fitter, fit, monitor)
+
+    kept = anchor.reference if anchor else None
+    reference = learn_reference(
+        fit, survey.sample, replace(settings, calibrate=settings.calibrate and not kept)
+    )
+    if anchor and kept:
+        reference = reference.filled_from(kept, fit.model.states, anchor.states)
+    used = {name: value for name, value in asdict(settings).items() if name != "feature_file"}
+    about = {
+        "settings": used | {"penalty": settings.strength},
+        "rows": survey.rows + (anchor.about["rows"] if anchor else 0),
+        "fields": dict(sorted(survey.labels.fields.items())),
+        "adapted": bool(adaptation and adaptation.applied),
+    }
+    return Learnt(
+        replace(fit.model, reference=reference, about=about), fit.step.loss, reason, adaptation
+    )
+
+
+def _prune(fitter: Fitter, fit: Fit, monitor: Monitor) -> Fit:
+    full, weights = fit.model.layout, fit.model.weights
+    large = np.abs(weights[: full.feature_weights]) >= fitter.settings.min_weight
+    features = full.features_for(full.design, large).commonest(len(full.vocabulary))
+    layout = Layout(full.design, Vocabulary.of(features, len(full.design.columns), 1.0))
+    log.info("Pruning keeps %s of %s weights.", f"{layout.size:,}", f"{full.size:,}")
+    strengths, centre = (
+        carry_over(v, full, layout) for v in (fit.penalty.strengths, fit.penalty.centre)
+    )
+    penalty = replace(fit.penalty, strengths=strengths, centre=centre)
+    return monitor.fit("Pruning", fitter, layout, carry_over(weights, full, layout), penalty)

@@ -1,0 +1,166 @@
+"""One worker's share of the training data, which it reads, encodes and keeps."""
+
+import copy
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from hcrf.data.arrays import to_numpy
+from hcrf.errors import InputError
+from hcrf.sampling import sample
+from hcrf.tables import column, from_source, keep, number, regroup, to_batch, where
+from hcrf_core.arrays import Floats, count_in
+from hcrf_core.batch import RowError, place
+from hcrf_core.cases import Cases, find_cases
+from hcrf_core.design import Design
+from hcrf_core.layout import Layout
+from hcrf_core.likelihood import Likelihood
+from hcrf_core.states import LabelCounts, States
+from hcrf_core.vocabulary import FeatureCounts, count_features
+
+Parts = Sequence[Iterable[pa.Table]]
+
+SAMPLE_ROWS, SAMPLE_SOURCES = 1000, 32
+_BATCH_TEXT = 2 << 20  # Bytes of text in a batch, inside which equal fields are run once.
+_BYTES_KEPT = 64 << 20  # A shard of this size is read only once, however often it is loaded.
+_PLACES_NAMED = 5
+
+
+@dataclass
+class Survey:
+    """What loading found. Only rows with a label count."""
+
+    rows_read: int = 0
+    sources: Counter[str | None] = field(default_factory=Counter)
+    labels: LabelCounts = field(default_factory=LabelCounts)
+    lost_spans: int = 0
+    lost_places: list[str] = field(default_factory=list)
+    sample: list[pa.Table] = field(default_factory=list)
+
+    @property
+    def rows(self) -> int:
+        return self.sources.total()
+
+    def add(self, other: "Survey") -> None:
+        self.rows_read += other.rows_read
+        self.sources.update(other.sources)
+        self.labels.update(other.labels)
+        self.lost_spans += other.lost_spans
+        self.lost_places = (self.lost_places + other.lost_places)[:_PLACES_NAMED]
+        self.sample = sample(self.sample + other.sample, SAMPLE_ROWS, SAMPLE_SOURCES)
+
+
+class Shard:
+    """`load` and `encode` set it up; the other methods are pure functions of their arguments.
+
+    Arguments are copied because those from Ray are read-only, which Numba would compile for anew.
+    """
+
+    def __init__(self, parts: Parts, target: Parts = ()) -> None:
+        self._parts, self._target = parts, target
+        self._kept: list[pa.Table] | None = None
+        self._cases: list[Cases] = []
+        self._held_out: str | None = None
+
+    def load(self, segment: bool, held_out: str | None = None) -> Survey:
+        """Read the labelled rows, except those of one source."""
+        self._cases, self._held_out, survey = [], held_out, Survey()
+        tables: Iterable[pa.Table] = self._tables()
+        if held_out is not None:
+            tables = (keep(table, ~from_source(table, held_out)) for table in tables)
+        for table in regroup(tables, _BATCH_TEXT):
+            survey.rows_read += len(table)
+            table = _with_labels(table)
+            if len(table):
+                survey.add(self._add(table, segment))
+        return survey
+
+    def count(self, design: Design, limit: int) -> list[FeatureCounts]:
+        """The counts of the shard's features, if it has rows; of the commonest, past `limit`."""
+        design, counts = copy.deepcopy(design), []
+        for cases in self._numbered(design.states):
+            counts.append(count_features(design, cases))
+            if sum(len(part.keys) for part in counts[1:]) > len(counts[0].keys):
+                counts = [FeatureCounts.merge(counts).commonest(limit)]
+        return [FeatureCounts.merge(counts).commonest(limit)] if counts else []
+
+    def encode(self, layout: Layout, unlinked: float) -> None:
+        self._likelihood = Likelihood(copy.deepcopy(layout), unlinked)
+        for cases in self._numbered(layout.design.states):
+            self._likelihood.add(cases)
+
+    def evaluate(self, weights: Floats) -> tuple[float, Floats]:
+        return self._likelihood.evaluate(np.require(weights, requirements="W"))
+
+    def expect(self, weights: Floats) -> tuple[int, Floats, int, Floats]:
+        """Tokens and each weight's expected uses: on the training rows, then on the target's."""
+        weights, target = np.array(weights), Likelihood(self._likelihood.layout)
+        for table in regroup(self._target_tables(), _BATCH_TEXT):
+            target.add_unlabelled(to_batch(table))
+        ours = self._likelihood
+        return ours.tokens, ours.expectations(weights), target.tokens, target.expectations(weights)
+
+    def sample_target(self) -> list[pa.Table]:
+        return sample(self._target_tables(), SAMPLE_ROWS, SAMPLE_SOURCES)
+
+    def _target_tables(self) -> Iterator[pa.Table]:
+        if self._held_out is None:
+            return chain.from_iterable(self._target)
+        return (keep(table, from_source(table, str(self._held_out))) for table in self._tables())
+
+    def _tables(self) -> Iterator[pa.Table]:
+        if self._kept is not None:
+            yield from self._kept
+            return
+        kept: list[pa.Table] = []
+        size = 0
+        for table in chain.from_iterable(self._parts):
+            size += table.nbytes
+            kept = [*kept, table] if size <= _BYTES_KEPT else []
+            yield table
+        self._kept = kept if size <= _BYTES_KEPT else None
+
+    def _numbered(self, states: States) -> Iterator[Cases]:
+        return (cases.renumbered(states.field_labels, states.token_labels) for cases in self._cases)
+
+    def _add(self, table: pa.Table, segment: bool) -> Survey:
+        batch = to_batch(table, labelled=True)
+        try:
+            tokens, placed = place(batch, segment=segment)
+        except RowError as error:
+            raise InputError(f"{where(table, error.row)}: {error}.") from None
+        cases = find_cases(batch, tokens.strings, placed)
+        self._cases.append(cases)
+        names, sources = number(column(table, "source"))
+        counts = np.bincount(sources + 1).tolist()
+        lost = batch.rows.searchsorted(cases.lost_spans[:_PLACES_NAMED], "right") - 1
+        return Survey(
+            0,
+            +Counter(dict(zip([None, *names], counts, strict=False))),
+            cases.label_counts(),
+            len(cases.lost_spans),
+            [where(table, int(row)) for row in lost],
+            sample([table], SAMPLE_ROWS, SAMPLE_SOURCES),
+        )
+
+
+def _with_labels(table: pa.Table) -> pa.Table:
+    """The rows that have a label on a field or a span."""
+    rows = column(table, "fields")
+    fields = rows.flatten()
+    spans = fields.field("spans")
+    labelled = to_numpy(fields.field("label").is_valid())
+    if not labelled.all():
+        labelled = labelled | (
+            _count(spans, to_numpy(spans.flatten().field("label").is_valid())) > 0
+        )
+    return keep(table, _count(rows, labelled) > 0)
+
+
+def _count(lists: pa.ListArray, flags: np.ndarray) -> np.ndarray:
+    offsets = to_numpy(lists.offsets)
+    return count_in(offsets - offsets[0], flags)
