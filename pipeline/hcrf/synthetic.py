@@ -22,7 +22,7 @@ _SITES = {
         "Humidity": "{HumidityValue}{PercentSymbol:%}",
         "WindSpeed": "{SpeedValue}{SpeedUnit:mph}",
         "Sky": "{SkyWord}",
-        "Time": "{Hour}:{Minute} {AmPm}",
+        "Time": "{Hour}h{Minute} {AmPm}",
     },
     "bravo": {
         "Time": "{Hour}:{Minute}{AmPm} {TimeZone}",
@@ -43,7 +43,7 @@ _SITES = {
     },
     "delta": {
         "Zip": "{ZipValue}",
-        "Time": "{Hour}.{Minute} {AmPm}",
+        "Time": "{Hour}h{Minute} {AmPm}",
         "TempF": "{TempValue} {DegreeSymbol:deg} {TempUnit:F}",
         "Sky": "{SkyWord}",
         "Humidity": "{HumidityValue} {PercentSymbol:pct}",
