@@ -12,7 +12,7 @@ import typer
 from hcrf import HcrfError, InputError
 
 # Each has a module of its name, with a function of its name.
-COMMANDS = ("train", "evaluate", "crossval", "submit", "ui")
+COMMANDS = ("train", "evaluate", "crossval", "inspect", "promote", "submit", "ui")
 
 app = typer.Typer(
     help="Label the fields of crawled rows, and the tokens inside them.",

@@ -19,7 +19,9 @@ from hcrf.settings import Settings
 if TYPE_CHECKING:
     from hcrf.crossvalidation import CrossValidation, crossval
     from hcrf.evaluation import evaluate
+    from hcrf.inspection import Inspection, inspect
     from hcrf.model import Model, load
+    from hcrf.promotion import Promotion, promote
     from hcrf.scores import Evaluation, Scores
     from hcrf.submission import Submission, submit
     from hcrf.tracking import ui
@@ -28,7 +30,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "crossvalidation": ["CrossValidation", "crossval"],
     "evaluation": ["evaluate"],
+    "inspection": ["Inspection", "inspect"],
     "model": ["Model", "load"],
+    "promotion": ["Promotion", "promote"],
     "scores": ["Evaluation", "Scores"],
     "submission": ["Submission", "submit"],
     "tracking": ["ui"],
@@ -40,7 +44,9 @@ __all__ = [
     "Evaluation",
     "HcrfError",
     "InputError",
+    "Inspection",
     "Model",
+    "Promotion",
     "Reading",
     "Scores",
     "Settings",
@@ -48,7 +54,9 @@ __all__ = [
     "Training",
     "crossval",
     "evaluate",
+    "inspect",
     "load",
+    "promote",
     "submit",
     "train",
     "ui",

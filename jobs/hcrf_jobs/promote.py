@@ -1,0 +1,93 @@
+from typing import Annotated, Any
+
+import typer
+
+import hcrf
+from hcrf_jobs.display import print_json, print_table, safe
+from hcrf_jobs.options import READING, RUNNING, TRACKING, Independent, Json, takes
+
+_SOURCES = 50
+_EXAMPLES = 10
+
+
+@takes(READING, RUNNING, TRACKING)
+def promote(
+    name: Annotated[str, typer.Argument(help="A model's name in the registry.")],
+    data: Annotated[
+        list[str] | None, typer.Argument(help="Labelled test rows, to compare the versions on.")
+    ] = None,
+    version: Annotated[
+        int | None, typer.Option(help="The candidate.", show_default="the latest")
+    ] = None,
+    alias: Annotated[str, typer.Option(help="The alias to move.")] = "champion",
+    margin: Annotated[float, typer.Option(help="How far a source's score may fall.")] = 0.0,
+    roll_back: Annotated[
+        bool, typer.Option("--roll-back", help="Give the alias back to its previous holder.")
+    ] = False,
+    json: Json = False,
+    independent: Independent = False,
+    **options: Any,
+) -> None:
+    """Give an alias to a registered version, if it is no worse than the holder on any source."""
+    result = hcrf.promote(
+        name,
+        data or None,
+        version=version,
+        alias=alias,
+        margin=margin,
+        roll_back=roll_back,
+        independent=independent,
+        **options,
+    )
+    if json:
+        print_json(result.to_dict())
+    else:
+        _print_comparison(result)
+        print(_conclusion(result))
+    raise typer.Exit(3 if result.outcome == "refused" else 0)
+
+
+def _print_comparison(result: "hcrf.Promotion") -> None:
+    sources = sorted(result.sources.items(), key=lambda item: not item[1].worse)
+    cells = [
+        (
+            source,
+            v.candidate.rows,
+            *(v.holder and v.holder.field_f1, v.candidate.field_f1),
+            *(v.holder and v.holder.token_accuracy, v.candidate.token_accuracy),
+            *(v.fixed.rows, v.broken.rows),
+            ", ".join(v.worse).replace("_f1", " F1").replace("_", " "),
+        )
+        for source, v in sources[:_SOURCES]
+    ]
+    if cells:
+        header = ["source", "rows", "field F1 was", "is", "token accuracy was", "is"]
+        title = f"Version {result.candidate}" + f" against {result.holder}" * bool(result.holder)
+        print_table(title, [*header, "fixed", "broken", "worse in"], cells)
+    for kind in ("fixed", "broken"):
+        changes = [getattr(verdict, kind) for _, verdict in sources]
+        examples = [
+            (
+                e.place,
+                safe(" | ".join(text or "" for text in e.row), 70),
+                f"{e.level} {e.gold} as {e.mistaken_for or '(other boundaries)'}",
+            )
+            for e in [e for each in changes for e in each.examples][:_EXAMPLES]
+        ]
+        if examples:
+            title = f"Rows {kind}: {sum(each.rows for each in changes):,}"
+            print_table(title, ["place", "row", "mistake"], examples)
+
+
+def _conclusion(result: "hcrf.Promotion") -> str:
+    uri = safe(f"models:/{result.name}@{result.alias}")
+    if result.outcome == "refused":
+        worse = sum(bool(verdict.worse) for verdict in result.sources.values())
+        return (
+            f"Refused: version {result.candidate} is worse on {worse:,} of "
+            f"{len(result.sources):,} sources. {uri} stays version {result.holder}."
+        )
+    if result.outcome == "unchanged":
+        return f"{uri} is version {result.candidate} already."
+    before = f"; it was version {result.holder}" if result.holder else ""
+    return f"{result.outcome.capitalize()}: {uri} is version {result.candidate}{before}."
