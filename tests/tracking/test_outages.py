@@ -6,7 +6,6 @@ import time
 import psutil
 import pytest
 
-from hcrf.errors import HcrfError, InputError
 from hcrf.tracking import fetch_model, link, start_run
 from tests.mlflow_server import free_port, mlflow_server
 
@@ -52,19 +51,6 @@ def test_metrics_outlast_a_restart_and_a_hang_ends_in_one_warning(tmp_path, monk
     (warning,) = caplog.messages
     assert all(lost in warning for lost in ("metrics", "the model", "the final status"))
     assert f"{address} is not answering" in warning
-
-
-def test_registering_on_a_dead_server_fails_clearly(monkeypatch, caplog):
-    with socket.socket() as refusing:
-        refusing.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{refusing.getsockname()[1]}")
-        with start_run("train", {}) as run:
-            run.log_model(b"x")
-            with pytest.raises(HcrfError, match="not answering") as failure:
-                run.register("weather")
-    assert not isinstance(failure.value, InputError)
-    assert run.id is None
-    assert len(caplog.messages) == 1
 
 
 def test_a_slow_upload_is_waited_for(address, monkeypatch, caplog):

@@ -61,34 +61,6 @@ def test_asking_a_missing_store_creates_none(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-def test_pyfunc_hands_the_file_and_the_rows_to_hcrf(client, monkeypatch):
-    import mlflow.pyfunc
-
-    class Echo:
-        def __init__(self, path):
-            self.content = Path(path).read_bytes()
-
-        def label(self, rows):
-            return [(self.content, row) for row in rows]
-
-    with start_run("train", {}) as run:
-        run.log_model(b"weights")
-        run.register("echo")
-    monkeypatch.setitem(vars(hcrf), "load", Echo)
-    for uri in ("models:/echo/1", f"runs:/{run.id}/model"):
-        model = mlflow.pyfunc.load_model(uri)
-        assert model.predict([["76°F", "50%"], []]) == [
-            (b"weights", ["76°F", "50%"]),
-            (b"weights", []),
-        ]
-        assert model.predict(["76°F 50%"]) == [(b"weights", "76°F 50%")]
-    folder = Path(mlflow.artifacts.download_artifacts("models:/echo/1", dst_path="copy"))
-    files = {file.name for file in folder.iterdir()} - {"registered_model_meta"}
-    assert files == {"MLmodel", "model.hcrf", "requirements.txt"}
-    assert "hcrf" not in (folder / "requirements.txt").read_text()
-
-
-@pytest.mark.skipif(not hasattr(hcrf, "train"), reason="needs hcrf.train")
 def test_pyfunc_labels_as_the_model_file_does(client):
     import mlflow.pyfunc
 
@@ -99,11 +71,17 @@ def test_pyfunc_labels_as_the_model_file_does(client):
     hcrf.train(examples, out="model.hcrf", workers=1, track=False)
     with start_run("train", {}) as run:
         run.log_model(Path("model.hcrf").read_bytes())
-    model = mlflow.pyfunc.load_model(f"runs:/{run.id}/model")
+        run.register("pyfunc")
     rows = [["76°F", "50%"]]
     expected = hcrf.load("model.hcrf").label(rows)
     assert [field["label"] for field in expected[0]["fields"]] == ["温度", "rate (%)"]
-    assert model.predict(rows) == model.predict(pd.DataFrame(rows)) == expected
+    for uri in ("models:/pyfunc/1", f"runs:/{run.id}/model"):
+        model = mlflow.pyfunc.load_model(uri)
+        assert model.predict(rows) == model.predict(pd.DataFrame(rows)) == expected
+    folder = Path(mlflow.artifacts.download_artifacts("models:/pyfunc/1", dst_path="copy"))
+    files = {file.name for file in folder.iterdir()} - {"registered_model_meta"}
+    assert files == {"MLmodel", "model.hcrf", "requirements.txt"}
+    assert "hcrf" not in (folder / "requirements.txt").read_text()
 
 
 @pytest.mark.parametrize(

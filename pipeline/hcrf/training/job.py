@@ -14,7 +14,7 @@ from hcrf import storage
 from hcrf.cluster import open_cluster
 from hcrf.cluster.in_process import InProcessCluster
 from hcrf.data import Data, Plan, plan
-from hcrf.errors import InputError
+from hcrf.errors import HcrfError, InputError
 from hcrf.evaluation import log_evaluation, score, summarise
 from hcrf.feature_file import choose_features
 from hcrf.model import Model, ModelLike, load
@@ -146,11 +146,20 @@ def train(
             scores = summarise(score(InProcessCluster(), learnt.model, [held_out]), learnt.model)
             log_evaluation(run, scores, "dev_")
         _log_result(run, learnt, fitter.survey, monitor.iterations)
-        if checkpoint:
+        version = None if register is None else _register(run, register, out)
+        if checkpoint:  # Last, so that a run that was not registered can still be finished.
             checkpoint.remove()
-        version = None if register is None else run.register(register)
     summary = fitter.survey.rows, monitor.iterations, learnt.loss, learnt.reason
     return Training(model, *summary, scores, learnt.adaptation, run.id, version)
+
+
+def _register(run: Run, name: str, out: storage.Location | None) -> str:
+    try:
+        return run.register(name)
+    except HcrfError as error:
+        if out is None:
+            raise
+        raise type(error)(f"The model is in {out}, but is not registered. {error}") from None
 
 
 def _inherited(old: Model | None) -> dict[str, Any]:
