@@ -12,7 +12,18 @@ import typer
 from hcrf import HcrfError, InputError
 
 # Each has a module of its name, with a function of its name.
-COMMANDS = ("train", "evaluate", "crossval", "inspect", "promote", "submit", "ui")
+COMMANDS = (
+    "train",
+    "label",
+    "evaluate",
+    "crossval",
+    "review",
+    "check",
+    "inspect",
+    "promote",
+    "submit",
+    "ui",
+)
 
 app = typer.Typer(
     help="Label the fields of crawled rows, and the tokens inside them.",

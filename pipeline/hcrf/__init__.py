@@ -17,11 +17,15 @@ from hcrf.reading import Reading
 from hcrf.settings import Settings
 
 if TYPE_CHECKING:
+    from hcrf.checking.job import Check, check
     from hcrf.crossvalidation import CrossValidation, crossval
     from hcrf.evaluation import evaluate
     from hcrf.inspection import Inspection, inspect
+    from hcrf.labelling.job import label
+    from hcrf.labelling.result import Labelling
     from hcrf.model import Model, load
     from hcrf.promotion import Promotion, promote
+    from hcrf.reviewing.job import Review, review
     from hcrf.scores import Evaluation, Scores
     from hcrf.submission import Submission, submit
     from hcrf.tracking import ui
@@ -31,6 +35,10 @@ _HOMES = {
     "crossvalidation": ["CrossValidation", "crossval"],
     "evaluation": ["evaluate"],
     "inspection": ["Inspection", "inspect"],
+    "checking.job": ["Check", "check"],
+    "labelling.job": ["label"],
+    "labelling.result": ["Labelling"],
+    "reviewing.job": ["Review", "review"],
     "model": ["Model", "load"],
     "promotion": ["Promotion", "promote"],
     "scores": ["Evaluation", "Scores"],
@@ -40,23 +48,29 @@ _HOMES = {
 }
 
 __all__ = [
+    "Check",
     "CrossValidation",
     "Evaluation",
     "HcrfError",
     "InputError",
     "Inspection",
+    "Labelling",
     "Model",
     "Promotion",
     "Reading",
+    "Review",
     "Scores",
     "Settings",
     "Submission",
     "Training",
+    "check",
     "crossval",
     "evaluate",
     "inspect",
+    "label",
     "load",
     "promote",
+    "review",
     "submit",
     "train",
     "ui",

@@ -1,0 +1,118 @@
+from itertools import groupby
+from typing import Annotated, Any
+
+import typer
+
+import hcrf
+from hcrf_jobs.display import print_json, print_table, safe
+from hcrf_jobs.options import (
+    READING,
+    RUNNING,
+    TRACKING,
+    Data,
+    Independent,
+    Json,
+    ModelOption,
+    takes,
+)
+
+_TABLES = 20
+_ALARMS = 200
+
+
+def _flag(name: str, help: str) -> Any:
+    return typer.Option(name, help=help)
+
+
+@takes(READING, RUNNING, TRACKING)
+def label(
+    data: Data,
+    model: ModelOption,
+    out: Annotated[str, typer.Option(help="The folder, or object-store URI, to write to.")],
+    independent: Independent = False,
+    min_confidence: Annotated[float, typer.Option(help="Leave fields below it unlabelled.")] = 0.0,
+    top_k: Annotated[int, typer.Option(help="Also give each row's K best labellings.")] = 1,
+    wide: Annotated[bool, _flag("--wide", "Also write a column for each label.")] = False,
+    baseline: Annotated[
+        str | None, typer.Option(help="An earlier output. Exit 3 if a source has changed since.")
+    ] = None,
+    max_rejects: Annotated[
+        float, typer.Option(help="Exit 3 if more than this share of the rows is rejected.")
+    ] = 0.01,
+    overwrite: Annotated[
+        bool, _flag("--overwrite", "Replace output made with another model, settings or files.")
+    ] = False,
+    keep_missing: Annotated[
+        bool, _flag("--keep-missing", "Keep the rows of files that are no longer in DATA.")
+    ] = False,
+    log_examples: Annotated[
+        bool, _flag("--log-examples", "Send alarms' example values to a shared MLflow server.")
+    ] = False,
+    json: Json = False,
+    **options: Any,
+) -> None:
+    """Label rows, and write them as Parquet. A rerun does only what is missing."""
+    result = hcrf.label(
+        data,
+        model,
+        out,
+        independent=independent,
+        min_confidence=min_confidence,
+        top_k=top_k,
+        wide=wide,
+        baseline=baseline,
+        max_rejects=max_rejects,
+        overwrite=overwrite,
+        keep_missing=keep_missing,
+        log_examples=log_examples,
+        **options,
+    )
+    if json:
+        print_json(result.to_dict())
+    else:
+        _print_columns(result)
+        if baseline is not None:
+            _print_alarms(result)
+        _print_counts(result)
+    if result.needs_attention:
+        raise typer.Exit(3)
+
+
+def _examples(texts: list[str]) -> str:
+    return " | ".join(safe(text, 30) for text in texts)
+
+
+def _print_columns(result: "hcrf.Labelling") -> None:
+    files = [(file, list(group)) for file, group in groupby(result.columns, lambda c: c.file)]
+    for file, guesses in files[:_TABLES]:
+        rows = [
+            (c.position, c.header or "", c.label, c.share, c.confidence, _examples(c.examples))
+            for c in guesses
+        ]
+        print_table(file, ["column", "header", "label", "share", "confidence", "examples"], rows)
+    if len(files) > _TABLES:
+        print(f"... and {len(files) - _TABLES:,} more tables, which --json lists.")
+
+
+def _print_alarms(result: "hcrf.Labelling") -> None:
+    if not result.alarms:
+        print("No source has drifted from the baseline.")
+        return
+    rows = [
+        (a.source or "(none)", a.place or "", a.change, _examples(a.before), _examples(a.after))
+        for a in result.alarms[:_ALARMS]
+    ]
+    print_table("Drift", ["source", "where", "change", "before", "after"], rows)
+    if len(result.alarms) > _ALARMS:
+        print(f"... and {len(result.alarms) - _ALARMS:,} more, which --json lists.")
+    sources = dict.fromkeys(alarm.source or "(none)" for alarm in result.alarms)
+    print("Sources that drifted:", safe(", ".join(sources)))
+
+
+def _print_counts(result: "hcrf.Labelling") -> None:
+    reused = f" ({result.rows_reused:,} by an earlier run)" if result.rows_reused else ""
+    unreadable = f", {len(result.unreadable):,} file(s) unreadable" if result.unreadable else ""
+    print(
+        f"{result.rows_labelled:,} rows labelled{reused}, {result.rows_rejected:,} rejected"
+        f"{unreadable}. The output is in {safe(result.out)}"
+    )

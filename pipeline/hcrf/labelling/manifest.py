@@ -1,0 +1,123 @@
+"""`_manifest.json`: what an output folder holds, and what made it."""
+
+import base64
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from hcrf import storage
+from hcrf.errors import InputError
+
+NAME = "_manifest.json"
+FORMAT = "hcrf-labels"
+VERSION = 1  # Raise it when older releases would misread; go on reading every older version.
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A file of the output."""
+
+    name: str  # Relative to the folder.
+    rows: int
+    size: int
+    draft: str  # Its name while it was staged.
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The output of one input file."""
+
+    fingerprint: str
+    rank: tuple[int, ...]
+    header: list[str] | None
+    sources: dict[str, int]  # Labelled rows by source.
+    parts: list[Stored]
+    rejects: list[Stored]
+
+    @property
+    def stored(self) -> list[Stored]:
+        return [*self.parts, *self.rejects]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    model: dict[str, Any]  # Its `uri` and `sha256`.
+    settings: dict[str, Any]
+    extra: pa.Schema  # The columns carried over from the input.
+    files: dict[str, Entry] = field(default_factory=dict)  # In input order.
+    unreadable: dict[str, str] = field(default_factory=dict)
+    sources: dict[str, Any] = field(default_factory=dict)  # See `drift.describe`.
+    others: list[Stored] = field(default_factory=list)  # The sample; an empty part if need be.
+
+    @property
+    def stored(self) -> list[Stored]:
+        return [*(s for entry in self.files.values() for s in entry.stored), *self.others]
+
+    @property
+    def rows_labelled(self) -> int:
+        return sum(part.rows for entry in self.files.values() for part in entry.parts)
+
+    @property
+    def rows_rejected(self) -> int:
+        return sum(part.rows for entry in self.files.values() for part in entry.rejects)
+
+    def to_bytes(self) -> bytes:
+        content = {
+            "format": FORMAT,
+            "version": VERSION,
+            "model": self.model,
+            "settings": self.settings,
+            "rows_read": self.rows_labelled + self.rows_rejected,
+            "rows_labelled": self.rows_labelled,
+            "rows_rejected": self.rows_rejected,
+            "unreadable": self.unreadable,
+            "files": self.files,
+            "others": self.others,
+            "input_schema": base64.b64encode(self.extra.serialize()).decode(),
+            "sources": self.sources,
+        }
+        return json.dumps(content, default=asdict).encode() + b"\n"
+
+
+def read_manifest(location: str) -> Manifest | None:
+    if not storage.exists(location):
+        return None
+    raw = storage.read_bytes(location)
+    try:
+        content = json.loads(raw)
+        if content["format"] != FORMAT:
+            raise ValueError
+        if content["version"] <= VERSION:
+            return _parse(content)
+    except (ValueError, KeyError, TypeError, OSError):
+        raise InputError(f"{location} is damaged, or was not written by hcrf label.") from None
+    raise InputError(f"{location} was written by a newer release of hcrf. Upgrade to use it.")
+
+
+def _parse(content: dict[str, Any]) -> Manifest:
+    files = {
+        file: Entry(
+            entry["fingerprint"],
+            tuple(entry["rank"]),
+            entry["header"],
+            entry["sources"],
+            parse_stored(entry["parts"]),
+            parse_stored(entry["rejects"]),
+        )
+        for file, entry in content["files"].items()
+    }
+    return Manifest(
+        content["model"],
+        content["settings"],
+        pa.ipc.read_schema(pa.py_buffer(base64.b64decode(content["input_schema"]))),
+        files,
+        content["unreadable"],
+        content["sources"],
+        parse_stored(content["others"]),
+    )
+
+
+def parse_stored(items: list[dict[str, Any]]) -> list[Stored]:
+    return [Stored(item["name"], item["rows"], item["size"], item["draft"]) for item in items]

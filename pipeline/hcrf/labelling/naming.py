@@ -1,0 +1,32 @@
+"""Part names that sort in input order, and stay as they are when files arrive between them."""
+
+from collections.abc import Iterable, Mapping
+
+Rank = tuple[int, ...]  # Like a section number: (3,) < (3, 500000) < (4,). It never ends in 0.
+
+_BASE = 1_000_000
+
+
+def rank_files(files: Iterable[str], ranked: Mapping[str, Rank]) -> dict[str, Rank]:
+    """Ranks in the order of the files' names. Those in `ranked` keep theirs."""
+    later = sorted(ranked.values(), reverse=True)
+    ranks: dict[str, Rank] = {}
+    last: Rank = (0,)
+    for file in sorted({*files, *ranked}):
+        last = later.pop() if file in ranked else _between(last, later[-1] if later else (_BASE,))
+        ranks[file] = last
+    return ranks
+
+
+def _between(low: Rank, high: Rank) -> Rank:
+    candidates = [
+        *((*low[:depth], low[depth] + 1) for depth in range(len(low))),
+        (*low, _BASE // 2),
+        (*high[:-1], high[-1] // 2),
+        (*high[:-1], high[-1] - 1, _BASE // 2),
+    ]
+    return next(c for c in candidates if low < c < high and 0 < c[-1] < _BASE)
+
+
+def part_name(rank: Rank, index: int) -> str:
+    return f"part-{'.'.join(f'{step:06}' for step in rank)}-{index:06}.parquet"  # '-' < '.'

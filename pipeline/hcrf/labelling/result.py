@@ -1,0 +1,64 @@
+"""The result of `label`."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from hcrf.drift.alarm import Alarm
+from hcrf.drift.columns import ColumnGuess
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """The counts are those of the whole output, which may include the work of earlier runs."""
+
+    out: str | None
+    model: str | None  # Its path, or its MLflow URI with any alias resolved to a version.
+    model_digest: str
+    rows_labelled: int
+    rows_rejected: int
+    rows_reused: int  # Labelled rows that an earlier run had already done.
+    over_budget: bool  # Too many rows were rejected.
+    unreadable: dict[str, str]  # Each file that could not be read, and the reason.
+    columns: list[ColumnGuess]  # What the columns of flat tables turned out to be.
+    alarms: list[Alarm]  # How sources differ from the baseline.
+    seconds: float
+    _table: Callable[[], pa.Table] = field(repr=False, compare=False)
+    _rejects: Callable[[], pa.Table] = field(repr=False, compare=False)
+    run_id: str | None = None
+
+    @property
+    def rows_read(self) -> int:
+        return self.rows_labelled + self.rows_rejected
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.unreadable or self.over_budget or self.alarms)
+
+    @cached_property
+    def table(self) -> pa.Table:
+        """The labelled rows, in input order. Those in a folder are read when first asked for."""
+        return self._table()
+
+    @cached_property
+    def rejects(self) -> pa.Table:
+        """The rejected rows: file, row, reason and content."""
+        return self._rejects()
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ["out", "model", "model_digest", "rows_read", "rows_labelled", "rows_rejected"]
+        names += [
+            "rows_reused",
+            "needs_attention",
+            "over_budget",
+            "unreadable",
+            "seconds",
+            "run_id",
+        ]
+        return {name: getattr(self, name) for name in names} | {
+            "columns": [asdict(guess) for guess in self.columns],
+            "alarms": [asdict(alarm) for alarm in self.alarms],
+        }

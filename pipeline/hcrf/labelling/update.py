@@ -1,0 +1,204 @@
+"""Bringing an output folder up to date with the input, doing only what is missing."""
+
+import logging
+import uuid
+from collections.abc import Collection
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+
+from hcrf import storage
+from hcrf.cluster import Cluster
+from hcrf.data import memory
+from hcrf.data.columns import unify
+from hcrf.drift.profile import describe
+from hcrf.drift.sample import from_files, merge
+from hcrf.errors import HcrfError, InputError
+from hcrf.labelling import work
+from hcrf.labelling.evidence import load_profiles, save_profiles
+from hcrf.labelling.files import Drafts, read_arrow, write_arrow
+from hcrf.labelling.folder import PROFILES, REJECTS, SAMPLE, STAGING, Folder
+from hcrf.labelling.manifest import Entry, Manifest, Stored
+from hcrf.labelling.naming import part_name, rank_files
+from hcrf.labelling.request import Harvest, Request, digest, require_some
+from hcrf.labelling.schema import Columns
+from hcrf.tables import listing
+
+log = logging.getLogger("hcrf")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    manifest: Manifest
+    sample: pa.Table
+    fresh: Collection[str]  # The files that this run added or replaced.
+    rows_reused: int
+
+
+class Update:
+    """Decides at once what to keep and what to label, or refuses. `run` does the work."""
+
+    def __init__(self, request: Request, folder: Folder, overwrite: bool, keep_missing: bool):
+        self._request, self._folder = request, folder
+        self._recipe = digest(request.model.digest, request.settings)
+        self._stamps = {file: _stamp(file) for file in {unit.file for unit in request.plan.units}}
+        self._files = request.fingerprints()
+        self._old = folder.manifest or request.manifest(pa.schema([]))
+        self._changes = _changes(self._old, request)
+        if self._changes and self._old.files and not overwrite:
+            raise InputError(
+                f"{folder.location} was labelled with {' and '.join(self._changes)}. Add "
+                "--overwrite to label everything again and replace it, or choose another --out."
+            )
+        missing = self._missing(overwrite, keep_missing)
+        sizes = folder.sizes("", REJECTS)
+        self._intact = {
+            file: entry
+            for file, entry in self._old.files.items()
+            if file not in missing and all(sizes.get(s.name) == s.size for s in entry.stored)
+        }
+        self._kept = {
+            file: entry
+            for file, entry in self._intact.items()
+            if not self._changes and self._files.get(file, entry.fingerprint) == entry.fingerprint
+        }
+        self._todo = {file: mark for file, mark in self._files.items() if file not in self._kept}
+        self.units = [unit for unit in request.plan.units if unit.file in self._todo]
+        if again := [file for file in self._todo if file in self._old.files]:
+            log.info("Labelling again, to replace their earlier rows:\n%s", listing(again))
+
+    def _missing(self, overwrite: bool, keep_missing: bool) -> set[str]:
+        """The files whose rows are to go, since they have left the input."""
+        present = {*self._files, *dict(self._request.plan.unreadable)}
+        gone = [file for file in self._old.files if file not in present]
+        if gone and not (overwrite or keep_missing):
+            raise InputError(
+                f"{self._folder.location} holds the rows of files that are not in this input:\n"
+                f"{listing(gone)}\nAdd --overwrite to drop those rows or --keep-missing to keep "
+                "them, or choose another --out."
+            )
+        if gone and keep_missing and self._changes:
+            raise InputError(
+                f"{self._folder.location} was labelled with {' and '.join(self._changes)}, and "
+                f"these files are not here to label again:\n{listing(gone)}\nLeave out "
+                "--keep-missing to drop their rows, or choose another --out."
+            )
+        return set() if keep_missing else set(gone)
+
+    def run(self, cluster: Cluster) -> Outcome:
+        request, folder, old = self._request, self._folder, self._old
+        extra = old.extra if self._kept else pa.schema([])
+        if self._todo:
+            extra = unify([extra, request.plan.extra_schema()])
+        columns = request.columns(extra)
+        harvest = self._label(cluster, columns)
+        require_some([*harvest.entries, *self._kept], harvest.unreadable.items())
+        kept = self._carry_over(cluster, columns, harvest.unreadable)
+        ranks = rank_files(harvest.entries, {file: e.rank for file, e in old.files.items()})
+        fresh = {
+            file: replace(entry, fingerprint=self._files[file], rank=ranks[file])
+            for file, entry in harvest.entries.items()
+        }
+        files = {file: _named(entry) for file, entry in sorted((kept | fresh).items())}
+        samples = [harvest.sample()]
+        if kept and storage.exists(folder / SAMPLE):
+            samples.append(from_files(read_arrow(folder / SAMPLE)[0], kept))
+        sample = merge(samples)
+        manifest = replace(request.manifest(extra), files=files, unreadable=harvest.unreadable)
+        if self._todo or not folder.manifest or (files, self._changes) != (old.files, []):
+            sources = describe(sample, [entry.sources for entry in files.values()])
+            others = self._others(sample, columns, manifest.rows_labelled)
+            manifest = replace(manifest, sources=sources, others=others)
+        else:
+            manifest = replace(old, unreadable=harvest.unreadable)
+        if manifest != folder.manifest:
+            folder.publish(manifest)
+        folder.clear(STAGING)
+        folder.clear(PROFILES, but=f"{PROFILES}/{self._recipe}.arrow")
+        reused = sum(part.rows for entry in kept.values() for part in entry.parts)
+        return Outcome(manifest, sample, fresh, reused + harvest.rows_reused)
+
+    def _label(self, cluster: Cluster, columns: Columns) -> Harvest:
+        request, folder = self._request, self._folder
+        harvest = Harvest(request.plan, self._todo)
+        if not self.units:
+            return harvest
+        store = folder / f"{PROFILES}/{self._recipe}.arrow"
+        basis = {file: entry.fingerprint for file, entry in self._kept.items()} | self._todo
+        settled = {source for entry in self._kept.values() for source in entry.sources}
+        profiles = request.profiles(cluster, self._todo, load_profiles(store, basis, settled))
+        save_profiles(store, profiles, basis)
+
+        staged, tasks = folder.sizes(STAGING), []
+        shape = digest(self._recipe, columns.schema.serialize().to_pybytes().hex())
+        for unit in self.units:
+            name = f"{STAGING}/{digest(shape, unit.file, self._todo[unit.file], unit.index)}.done"
+            tasks.append(work.Task(unit, folder / name, name in staged))
+        job = request.job(profiles, columns)
+        with closing(cluster.map(work.stage, tasks, job, folder / STAGING)) as receipts:
+            harvest.gather(self.units, receipts, self._check_unchanged)
+        return harvest
+
+    def _check_unchanged(self, file: str) -> str | None:
+        return None if _stamp(file) == self._stamps[file] else "it changed while it was being read."
+
+    def _carry_over(
+        self, cluster: Cluster, columns: Columns, unreadable: Collection[str]
+    ) -> dict[str, Entry]:
+        """The earlier output that stays, in today's columns. That of an unreadable file does."""
+        folder, before = self._folder, self._old.extra
+        stranded = {f: e for f, e in self._intact.items() if f in unreadable}
+        if stranded and (self._changes or unify([columns.extra, before]) != columns.extra):
+            raise HcrfError(
+                f"{folder.location} is left as it was, since these files could not be labelled "
+                f"again:\n{listing(list(stranded))}\nMend them, or remove them and add --overwrite."
+            )
+        if stranded:
+            log.warning("The rows of an earlier run stay for:\n%s", listing(list(stranded)))
+        kept = self._kept | stranded
+        if before == columns.extra or not kept:
+            return kept
+        log.info("The input has new columns. Adding them to the earlier parts.")
+        parts = [folder / part.name for entry in kept.values() for part in entry.parts]
+        with closing(cluster.map(work.widen, parts, before, columns, folder / STAGING)) as drafts:
+            return {
+                file: replace(entry, parts=[draft for _ in entry.parts for draft in next(drafts)])
+                for file, entry in kept.items()
+            }
+
+    def _others(self, sample: pa.Table, columns: Columns, rows: int) -> list[Stored]:
+        staging, name = self._folder / STAGING, uuid.uuid4().hex
+        others = [Stored(SAMPLE, len(sample), write_arrow(f"{staging}/{name}", sample), name)]
+        if not rows:  # Readers need a part to learn the schema from.
+            with Drafts(staging, columns.schema) as drafts:
+                drafts.write(pa.Table.from_batches([], columns.schema))
+            others.append(replace(drafts.written[0], name=part_name((0,), 0)))
+        return others
+
+
+def _changes(old: Manifest, request: Request) -> list[str]:
+    changes, settings = [], request.settings
+    if old.model["sha256"] != request.model.digest:
+        changes.append(f"another model ({old.model['uri']}, SHA-256 {old.model['sha256'][:12]})")
+    for name in sorted({*old.settings, *settings}):
+        if old.settings.get(name) != settings.get(name):
+            was = old.settings.get(name, "the default")
+            changes.append(f"another --{name.replace('_', '-')} ({was})")
+    return changes
+
+
+def _stamp(file: str) -> tuple[int | None, int | None] | None:
+    if file == memory.NAME:
+        return None
+    system, path = storage.locate(file)
+    info = system.get_file_info(path)
+    return info.size, info.mtime_ns
+
+
+def _named(entry: Entry) -> Entry:
+    parts, rejects = (
+        [replace(s, name=folder + part_name(entry.rank, i)) for i, s in enumerate(stored)]
+        for folder, stored in [("", entry.parts), (f"{REJECTS}/", entry.rejects)]
+    )
+    return replace(entry, parts=parts, rejects=rejects)

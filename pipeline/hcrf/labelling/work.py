@@ -1,0 +1,124 @@
+"""What a worker does: label one unit of input, or give an older part new columns."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from hcrf.data import Reject, Unit
+from hcrf.data.arrays import from_numpy, strings
+from hcrf.drift.sample import Sampler, merge
+from hcrf.errors import InputError
+from hcrf.labeller import Labeller, Profiles
+from hcrf.labelling.files import Drafts, read_arrow, read_parquet, write_arrow
+from hcrf.labelling.manifest import Stored, parse_stored
+from hcrf.labelling.schema import Columns
+from hcrf.sampling import MAX_SOURCES
+from hcrf.tables import as_table, number
+from hcrf_core.model import Model as Engine
+
+REJECT_SCHEMA = pa.schema(
+    {"file": pa.string(), "row": pa.int64(), "reason": pa.string(), "content": pa.string()}
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all the units of a run share."""
+
+    model: Engine
+    profiles: Profiles
+    min_confidence: float
+    top_k: int
+    columns: Columns
+
+
+@dataclass
+class Receipt:
+    """What became of a unit."""
+
+    sample: pa.Table
+    header: list[str] | None = None
+    sources: dict[str, int] = field(default_factory=dict)
+    parts: list[Stored] = field(default_factory=list)
+    rejects: list[Stored] = field(default_factory=list)
+    failure: str | None = None  # Why the file could not be read to its end.
+    reused: bool = False  # An earlier run did the work.
+
+
+@dataclass(frozen=True)
+class Task:
+    unit: Unit
+    receipt: str  # Where its receipt goes. The name is a hash of all that decides the result.
+    done: bool
+
+
+def stage(task: Task, job: Job, staging: str) -> Receipt:
+    """Write a unit's drafts, then the receipt that vouches for them."""
+    if task.done:
+        sample, note = read_arrow(task.receipt)
+        parts, rejects = parse_stored(note["parts"]), parse_stored(note["rejects"])
+        return Receipt(sample, note["header"], note["sources"], parts, rejects, reused=True)
+    with Drafts(staging, job.columns.schema) as good, Drafts(staging, REJECT_SCHEMA) as bad:
+        receipt = _label(task.unit, job, good.write, bad.write)
+    receipt.parts, receipt.rejects = good.written, bad.written
+    if receipt.failure is None:
+        write_arrow(task.receipt, receipt.sample, asdict(replace(receipt, sample=None)))
+    return receipt
+
+
+def label_in_memory(unit: Unit, job: Job) -> tuple[Receipt, list[pa.Table], list[pa.Table]]:
+    good: list[pa.Table] = []
+    bad: list[pa.Table] = []
+    receipt = _label(unit, job, good.append, bad.append)
+    receipt.parts, receipt.rejects = ([Stored("", len(t), 0, "") for t in ts] for ts in (good, bad))
+    return receipt, good, bad
+
+
+def _label(
+    unit: Unit, job: Job, write: Callable[[pa.Table], None], reject: Callable[[pa.Table], None]
+) -> Receipt:
+    labeller = Labeller(job.model, job.profiles, job.min_confidence, job.top_k)
+    sampler, header = Sampler(), None
+    sources: Counter[str] = Counter()
+    try:
+        for rows in unit.read():
+            if rows.rejects:
+                reject(_as_table(rows.rejects))
+            if len(rows):
+                labelled = labeller.label(as_table(rows))
+                write(job.columns.join(rows, labelled))
+                sampler.add(rows, labelled)
+                header = header or rows.header
+                names, numbers = number(rows.source)
+                counts = np.bincount(numbers + 1).tolist()[1:]
+                count_sources(sources, dict(zip(names, counts, strict=True)))
+    except InputError as error:
+        return Receipt(merge([]), failure=str(error).removeprefix(f"{unit.file}: "))
+    return Receipt(sampler.sample(), header, dict(sources))
+
+
+def count_sources(total: Counter[str], more: dict[str, int]) -> None:
+    """Add up rows by source, for the first MAX_SOURCES sources."""
+    for source, count in more.items():
+        if source in total or len(total) < MAX_SOURCES:
+            total[source] += count
+
+
+def _as_table(rejects: list[Reject]) -> pa.Table:
+    columns = [
+        strings([reject.file.encode(errors="backslashreplace").decode() for reject in rejects]),
+        from_numpy(np.array([reject.row for reject in rejects], np.int64)),
+        strings([reject.reason for reject in rejects]),
+        strings([reject.content for reject in rejects]),
+    ]
+    return pa.Table.from_arrays(columns, schema=REJECT_SCHEMA)
+
+
+def widen(part: str, before: pa.Schema, columns: Columns, staging: str) -> list[Stored]:
+    with Drafts(staging, columns.schema) as drafts:
+        for table in read_parquet(part):
+            drafts.write(columns.widen(table, before))
+    return drafts.written
