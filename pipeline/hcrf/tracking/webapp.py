@@ -7,6 +7,7 @@ other services. The WSGI application is the server without it.
 import os
 import sys
 import threading
+from typing import Any
 
 
 def _end_with_parent() -> None:
@@ -14,11 +15,18 @@ def _end_with_parent() -> None:
     os._exit(0)
 
 
-if __name__ == "__main__":
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    import uvicorn
+def application() -> Any:
+    """The WSGI application, with its database made or checked. Any WSGI server can run it."""
     from mlflow.server import app
     from mlflow.server.handlers import initialize_backend_stores
 
     initialize_backend_stores()
-    uvicorn.run(app, host=sys.argv[1], port=int(sys.argv[2]), interface="wsgi", log_level="error")
+    return app
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    import uvicorn
+
+    host, port = sys.argv[1:]
+    uvicorn.run(application(), host=host, port=int(port), interface="wsgi", log_level="error")
