@@ -1,0 +1,1 @@
+"""What `check` finds out about labelled data before it is trained on."""

@@ -1,0 +1,44 @@
+"""The memory that training will need, scaled up from a real encoding of a sample."""
+
+import pickle
+
+import pyarrow as pa
+
+from hcrf.feature_file import choose_features
+from hcrf.settings import Settings
+from hcrf.tables import to_batch
+from hcrf.training.fitting import fitter_of
+from hcrf_core.batch import place
+from hcrf_core.cases import find_cases
+from hcrf_core.likelihood import Likelihood
+
+_FIXED = 300 << 20  # Python, the libraries and the compiled kernels.
+_COPIES_OF_WEIGHTS = 40  # L-BFGS-B's history and work space, the penalty, and gradients.
+_FEATURE_GROWTH = 0.6  # Distinct features grow about as this power of the text (Heaps' law).
+_WORK = 2.0  # Encoding a batch takes this many times the room of its result.
+
+
+def estimate(sample: list[pa.Table], scale: float, segment: bool) -> int:
+    """Peak bytes in one process with default settings, for `scale` times the sample's text.
+
+    Equal fields are kept once a batch, so each table should be a batch as training cuts them.
+    """
+    settings = Settings(segment=segment)
+    with fitter_of(sample, settings) as fitter:
+        layout = fitter.lay_out(choose_features(settings))
+    states, sizes = layout.design.states, []
+    for table in sample:
+        batch = to_batch(table, labelled=True)
+        tokens, placed = place(batch, segment=segment)
+        cases, likelihood = find_cases(batch, tokens.strings, placed), Likelihood(layout)
+        likelihood.add(cases.renumbered(states.field_labels, states.token_labels))
+        sizes.append(_array_bytes((cases, likelihood)) - _array_bytes(Likelihood(layout)))
+    growth = min(scale**_FEATURE_GROWTH, settings.max_features / max(len(layout.vocabulary), 1))
+    weights = 8 * layout.size * growth * _COPIES_OF_WEIGHTS
+    return int(_FIXED + scale * sum(sizes) + _WORK * max(sizes) + weights)
+
+
+def _array_bytes(value: object) -> int:
+    buffers: list[pickle.PickleBuffer] = []
+    pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    return sum(buffer.raw().nbytes for buffer in buffers)

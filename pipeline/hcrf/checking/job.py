@@ -1,0 +1,160 @@
+"""`check`: what is in labelled data, and what is wrong with it."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from hcrf.checking import footprint
+from hcrf.checking.census import EXAMPLES, Census, Finding, keys_of
+from hcrf.checking.typos import likely_typos
+from hcrf.data import Data, limits, plan
+from hcrf.errors import InputError
+from hcrf.scores import NO_SOURCE
+from hcrf.settings import reading_from
+from hcrf.tables import listing, where
+from hcrf_core.arrays import Keys, sizes_of
+from hcrf_core.strings import Strings
+
+PROBLEMS = {
+    "unreadable_files": "Files that cannot be read",
+    "bad_rows": "Rows that cannot be used",
+    "too_many_labels": "More labels than a model can have",
+    "similar_labels": "Labels that look like typos of each other",
+    "conflicting_rows": "Identical rows that are labelled differently",
+    "cut_tokens": "Fields with a span or a boundary inside a token",
+    "shared_rows": "Test rows that are also training rows",
+    "unseen_test_labels": "Test labels that the training rows lack",
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    """`problems` has those of `PROBLEMS` that were found.
+
+    `conflicting_values` are not among them: 50 can be both a temperature and a humidity.
+    """
+
+    rows: int
+    labelled_rows: int
+    repeated_rows: int
+    fields: int
+    unlabelled_fields: int
+    tokens: int
+    spans: int
+    test_rows: int | None
+    sources: dict[str, int]  # Rows by source.
+    field_labels: dict[str, int]  # The commonest first.
+    token_labels: dict[str, int]  # Spans by label.
+    conflicting_values: Finding
+    problems: dict[str, Finding]
+    training_bytes: int | None  # The estimated peak of `train` in one process.
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.problems)
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def check(data: Data, test: Data | None = None, *, segment: bool = False, **options: Any) -> Check:
+    """Count labelled `data` and look for faults in it. Raises InputError if none of it is usable.
+
+    test: rows kept for testing, to compare with `data`.
+    segment: check it as training data for a model that cuts raw strings.
+    options: those of `Reading`.
+    """
+    reading = reading_from(options)
+    ours = Census(plan(data, reading, labelled=True, segments=segment), segment)
+    if not ours.field_labels:
+        causes = listing([*ours.unreadable.values(), *ours.bad_rows.examples])
+        raise InputError(f"No row has a field with both text and a label.\n{causes}".strip())
+    problems = {name: Finding() for name in PROBLEMS}
+    theirs = None
+    if test is not None:
+        found = plan(test, reading, labelled=True, segments=segment, labels=ours.field_labels)
+        theirs = Census(found, segment)
+        _compare(ours, theirs, problems)
+    for census in filter(None, [ours, theirs]):
+        problems["unreadable_files"].add(len(census.unreadable), census.unreadable.values())
+        problems["bad_rows"].add(census.bad_rows.count, census.bad_rows.examples)
+        problems["cut_tokens"].add(census.cuts.count, census.cuts.examples)
+    _check_labels(ours, problems)
+    values, problems["conflicting_rows"] = _conflicts(ours)
+    counts = ours.counts
+    scale = counts["labelled_rows"] / sum(map(len, ours.sample))
+    trainable = not problems["too_many_labels"].count
+    return Check(
+        **{name: counts[name] for name in ("rows", "labelled_rows", "unlabelled_fields")},
+        **{name: counts[name] for name in ("fields", "tokens", "spans")},
+        repeated_rows=len(ours.keys) - len(np.unique(ours.keys)),
+        test_rows=theirs.counts["rows"] if theirs else None,
+        sources={source or NO_SOURCE: count for source, count in ours.sources.most_common()},
+        field_labels=dict(ours.field_labels.most_common()),
+        token_labels=dict(ours.token_labels.most_common()),
+        conflicting_values=values,
+        problems={name: finding for name, finding in problems.items() if finding.count},
+        training_bytes=footprint.estimate(ours.sample, scale, segment) if trainable else None,
+    )
+
+
+def _check_labels(census: Census, problems: dict[str, Finding]) -> None:
+    for kind, counts, limit in [
+        ("field", census.field_labels, limits.MAX_FIELD_LABELS),
+        ("token", census.token_labels, limits.MAX_TOKEN_LABELS),
+    ]:
+        if len(counts) > limit:
+            excess = f"{len(counts):,} {kind} labels; the limit is {limit}"
+            problems["too_many_labels"].add(1, [excess])
+        typos = [
+            f"{rare!r} ({counts[rare]:,}) and {usual!r} ({counts[usual]:,}), {kind} labels"
+            for rare, usual in likely_typos(dict(counts.most_common(limit)))
+        ]
+        problems["similar_labels"].add(len(typos), typos)
+
+
+def _compare(ours: Census, theirs: Census, problems: dict[str, Finding]) -> None:
+    shared = theirs.keys[np.isin(theirs.keys, ours.keys)]
+    problems["shared_rows"].add(len(shared), _rows_among(theirs, shared[:EXAMPLES]))
+    unseen = sorted(theirs.field_labels.keys() - ours.field_labels.keys())
+    unseen += sorted(theirs.token_labels.keys() - ours.token_labels.keys())
+    problems["unseen_test_labels"].add(len(unseen), unseen)
+
+
+def _rows_among(census: Census, keys: Keys) -> Iterator[str]:
+    for hashed in census.again() if len(keys) else ():
+        found = np.isin(hashed.rows, keys) & (sizes_of(hashed.offsets) > 0)
+        yield from map(hashed.show, np.flatnonzero(found).tolist())
+
+
+def _conflicts(census: Census) -> tuple[Finding, Finding]:
+    """Values and rows with several labels. A second pass finds the text behind their hashes."""
+    value_count, values = census.values.conflicts(EXAMPLES)
+    row_count, rows = census.labellings.conflicts(EXAMPLES)
+    names = list(census.field_labels)
+    name_of = dict(zip(keys_of(Strings.of(names)).tolist(), names, strict=True))
+    texts: dict[int, str] = {}
+    places: dict[int, dict[int, str]] = {key: {} for key in rows}
+    for hashed in census.again() if values else ():
+        keys = hashed.values
+        for key in values.keys() - texts.keys():
+            for i in np.flatnonzero(keys == key)[:1].tolist():
+                texts[key] = hashed.texts[i]
+        keys, labellings = hashed.rows, hashed.labellings
+        for key, found in places.items():
+            for labelling in rows[key].keys() - found.keys():
+                for row in np.flatnonzero((keys == key) & (labellings == labelling))[:1].tolist():
+                    found[labelling] = where(hashed.table, row)
+        if len(texts) == len(values) and all(len(places[k]) == len(rows[k]) for k in rows):
+            break
+    examples = [
+        f"{texts[key][:80]!r}: "
+        + ", ".join(
+            f"{name_of[k]} ({counts[k]:,})" for k in sorted(counts, key=counts.__getitem__)[::-1]
+        )
+        for key, counts in values.items()
+    ]
+    rivals = [" and ".join(sorted(found.values())[:3]) for found in places.values()]
+    return Finding(value_count, examples), Finding(row_count, rivals)
