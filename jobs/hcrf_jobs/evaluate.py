@@ -1,4 +1,6 @@
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 import hcrf
 from hcrf_jobs.display import print_evaluation, print_json
@@ -20,10 +22,18 @@ def evaluate(
     model: ModelOption,
     json: Json = False,
     independent: Independent = False,
+    report: Annotated[
+        str | None, typer.Option(help="An HTML page to write, with plots and mistaken rows.")
+    ] = None,
+    log_examples: Annotated[
+        bool, typer.Option("--log-examples", help="Send the report's rows to a shared MLflow too.")
+    ] = False,
     **options: Any,
 ) -> None:
     """Score a model on labelled rows."""
-    result = hcrf.evaluate(data, model, independent=independent, **options)
+    result = hcrf.evaluate(
+        data, model, independent=independent, report=report, log_examples=log_examples, **options
+    )
     if json:
         print_json(result.to_dict())
     else:

@@ -1,5 +1,7 @@
 """`evaluate`: a model's scores on labelled data."""
 
+import logging
+import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -7,8 +9,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from hcrf import storage
 from hcrf.cluster import Cluster, open_cluster
 from hcrf.data import Data, plan
+from hcrf.errors import InputError
 from hcrf.labeller import Labeller, Profiles, build_profiles
 from hcrf.model import ModelLike, load
 from hcrf.running import LARGE_TO_LABEL, locations, should_track
@@ -19,12 +23,16 @@ from hcrf.tallying import Tally, tally
 from hcrf.tracking import Run, start_run
 from hcrf_core.model import Model as Engine
 
+log = logging.getLogger("hcrf")
+
 
 def evaluate(
     data: Data,
     model: ModelLike,
     *,
     independent: bool = False,
+    report: storage.Location | None = None,
+    log_examples: bool = False,
     workers: int | None = None,
     address: str | None = None,
     track: bool | None = None,
@@ -33,8 +41,16 @@ def evaluate(
     """Score `model` on labelled `data`. A model that segments sees only the raw strings.
 
     independent: label each row by itself, without evidence from the rest of its source.
+    report: an HTML file to write, with scores, plots and mistaken rows. It is logged to MLflow too.
+    log_examples: keep those rows in the copy that goes to a shared MLflow server.
     options: those of `Reading`.
     """
+    if report is not None:
+        if not os.fspath(report).lower().endswith((".html", ".htm")):
+            raise InputError(f"--report must name an .html file, not {report}.")
+        storage.check_writable(report)
+    elif log_examples:
+        raise InputError("--log-examples needs --report.")
     loaded = load(model)
     found = plan(
         data,
@@ -50,27 +66,43 @@ def evaluate(
         open_cluster(workers, address, large=found.size > LARGE_TO_LABEL) as cluster,
     ):
         cluster.check_visible(locations(data))
-        counts = score(cluster, loaded.engine, [Part(unit) for unit in found.units], independent)
+        parts = [Part(unit) for unit in found.units]
+        counts = score(cluster, loaded.engine, parts, independent, mistakes=report is not None)
         result = summarise(counts, loaded.engine)
         if run.enabled:
             run.log_data("evaluation", found.fingerprints)
         log_evaluation(run, result)
+        if report is not None:
+            from hcrf.report import render  # Jinja2 is imported only for a report.
+
+            page = render(result, counts, loaded)
+            storage.write_bytes(report, page)
+            if run.shared and not log_examples:
+                log.info("MLflow's copy of the report has no rows; --log-examples adds them.")
+                page = render(result, counts, loaded, examples=False)
+            run.log_bytes("report.html", page)
     return replace(result, run_id=run.id)
 
 
 def score(
-    cluster: Cluster, model: Engine, parts: Sequence[Iterable[pa.Table]], independent: bool = False
+    cluster: Cluster,
+    model: Engine,
+    parts: Sequence[Iterable[pa.Table]],
+    independent: bool = False,
+    mistakes: bool = False,
 ) -> Tally:
     profiles = {} if independent or model.graph.segment else build_profiles(cluster, model, parts)
     total = Tally()
-    with closing(cluster.map(_tally_part, parts, model, profiles)) as tallies:
+    with closing(cluster.map(_tally_part, parts, model, profiles, mistakes)) as tallies:
         for counts in tallies:
             total.add(counts)
     return total
 
 
-def _tally_part(part: Iterable[pa.Table], model: Engine, profiles: Profiles) -> Tally:
-    return tally(part, Labeller(model, profiles))
+def _tally_part(
+    part: Iterable[pa.Table], model: Engine, profiles: Profiles, mistakes: bool
+) -> Tally:
+    return tally(part, Labeller(model, profiles), mistakes)
 
 
 def summarise(counts: Tally, model: Engine) -> Evaluation:

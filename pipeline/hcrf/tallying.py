@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from hcrf.errors import InputError
 from hcrf.labeller import Labeller
+from hcrf.mistakes import Mistakes, find_mistakes, merge_mistakes
 from hcrf.tables import column, number, where
 from hcrf_core.arrays import Ints
 from hcrf_core.batch import Batch, RowError
@@ -45,6 +46,7 @@ class Tally:
     # By source and tenth of confidence: fields, their summed confidence, and how many were right.
     bins: dict[Source, np.ndarray] = field(default_factory=dict)
     examples: dict[Pair, list[Example]] = field(default_factory=dict)
+    mistakes: Mistakes = field(default_factory=dict)  # Only if asked for.
 
     def add(self, other: "Tally") -> None:
         for level, counts in other.pairs.items():
@@ -55,16 +57,21 @@ class Tally:
         for pair, examples in other.examples.items():
             by_text = {example.text: example for example in examples + self.examples.get(pair, [])}
             self.examples[pair] = sorted(by_text.values(), key=lambda e: e.text)[:_EXAMPLES]
+        merge_mistakes(self.mistakes, other.mistakes)
 
 
-def tally(tables: Iterable[pa.Table], labeller: Labeller) -> Tally:
+def tally(tables: Iterable[pa.Table], labeller: Labeller, mistakes: bool = False) -> Tally:
     total = Tally()
     for table in tables:
         for rows, batch, prediction in labeller.predictions(table):
             try:
-                total.add(_count(rows, batch, compare(batch, prediction, labeller.model.states)))
+                comparison = compare(batch, prediction, labeller.model.states)
             except RowError as error:
                 raise InputError(f"{where(rows, error.row)}: {error}.") from None
+            found = _count(rows, batch, comparison)
+            if mistakes:
+                found.mistakes = find_mistakes(labeller.model, rows, batch, prediction, comparison)
+            total.add(found)
     return total
 
 
