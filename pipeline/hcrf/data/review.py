@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,10 +14,26 @@ from hcrf.data.rows import FIELDS, Batch, Contents, Piece, Reject
 
 HEADERS = ("row", "field", "field_text", "field_label")
 
+# What a spreadsheet would take, in a CSV file, for a formula or for a number or date to rewrite.
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_FRAGILE = re.compile(
+    rf"'*+(?:\s*+[-=+@].*|(?![1-9]\d{{0,10}}\Z)(?=\D*+\d)(?:[-+\d\s.,:/%$€£()e]|[ap]m|{_MONTH})++"
+    r"|true|false)",
+    re.DOTALL | re.IGNORECASE,
+)
 _ESCAPED = r"(?:\\.|[^\\\[\]])"
 _PART = re.compile(rf"\[({_ESCAPED}*+)\] *\(((?:\\.|[^\\)])*+)\)|({_ESCAPED}++)|(.)", re.DOTALL)
 
 Line = tuple[int, dict[str, str]]  # A line's number, and its cells by header.
+
+
+def guard(text: str) -> str:
+    """A cell with an apostrophe in front, if it needs one to stay text. Reading takes it off."""
+    return f"'{text}" if _FRAGILE.fullmatch(text) else text
+
+
+def _unguard(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FRAGILE.fullmatch(text) else text
 
 
 def format_token_labels(text: str, spans: Iterable[Mapping[str, Any]] | None) -> str:
@@ -49,6 +66,17 @@ def parse_token_labels(text: str, markup: str) -> list[dict[str, Any]]:
     if seen and seen != "".join(text.split()):
         raise ValueError("`token_labels`, without its marks, differs from `field_text`.")
     return spans
+
+
+def _spans(cells: dict[str, str]) -> list[dict[str, Any]]:
+    """A line's spans. Guessed ones, left as they were, hold only for the guessed label and text."""
+    text, markup = cells["field_text"], cells.get("token_labels", "")
+    if markup.strip() != cells.get("guessed_tokens", "").strip():
+        return parse_token_labels(text, markup)
+    if cells["field_label"].strip() == cells.get("guessed_label", "").strip():
+        with suppress(ValueError):
+            return parse_token_labels(text, markup)
+    return []
 
 
 def _escape(text: str, special: str = "[]") -> str:
@@ -98,24 +126,30 @@ class Review:
                 batch.numbers, *(c.to_pylist() for c in columns), strict=True
             ):
                 texts = ((cell or b"").decode("utf-8", "surrogateescape") for cell in cells)
-                yield int(number), dict(zip(names, texts, strict=True))
+                yield int(number), dict(zip(names, map(_unguard, texts), strict=True))
 
     def _tuple(self, lines: list[Line]) -> dict[str, Any] | Reject:
         fields: dict[float, dict[str, Any]] = {}
         for number, cells in lines:
             try:
-                if not re.fullmatch(r"\d+([.,]0*)?", place := cells["field"].strip()):
-                    raise ValueError("`field` must be a whole number.")
+                if not re.fullmatch(r"\d+([.,]\d*)?", place := cells["field"].strip()):
+                    raise ValueError("`field` must be a number.")
                 if (position := float(place.replace(",", "."))) in fields:
                     raise ValueError(f"`field` {place} occurs twice in `row` {cells['row']}.")
-                text, markup = cells["field_text"], cells.get("token_labels", "")
-                spans = parse_token_labels(text, markup) if self.labelled else []
+                spans = _spans(cells) if self.labelled else []
             except ValueError as error:
                 return self._reject(number, cells, str(error))
             label = cells["field_label"].strip() or None
-            fields[position] = {"text": text, "label": label, "spans": spans}
-        source = next(filter(None, (cells.get("source") for _, cells in lines)), None)
-        return {"source": source or "", "fields": [fields[position] for position in sorted(fields)]}
+            fields[position] = {"text": cells["field_text"], "label": label, "spans": spans}
+        source, text = (
+            next(filter(None, (cells.get(name) for _, cells in lines)), "")
+            for name in ("source", "row_text")
+        )
+        return {
+            "source": source,
+            "text": text,
+            "fields": [fields[position] for position in sorted(fields)],
+        }
 
     def _reject(self, number: int, cells: dict[str, str], reason: str) -> Reject:
         return Reject(self.file, number, reason, " | ".join(cells.values()))
@@ -125,5 +159,5 @@ def as_tuples(file: str, contents: Contents, labelled: bool) -> Contents:
     """The tuples of a review sheet. Any other table is returned as it is."""
     if not set(HEADERS) <= set(map(key, contents.schema.names)):
         return contents
-    schema = pa.schema([("source", pa.string()), ("fields", FIELDS)])
+    schema = pa.schema([("source", pa.string()), ("text", pa.string()), ("fields", FIELDS)])
     return Contents(schema, [Review(file, contents.pieces, labelled)])

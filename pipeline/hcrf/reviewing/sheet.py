@@ -1,0 +1,123 @@
+"""Writing the sheet that `hcrf.data.review` reads."""
+
+import csv
+import io
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from hcrf.data.review import format_token_labels, guard
+from hcrf_core.states import OUTSIDE
+
+_CELL = 32_767  # The most characters that a workbook's cell holds.
+
+# Each column's width, and the note on its header.
+_COLUMNS = {
+    "row": (6, "Lines with one number are one row. Delete the rows that you have not checked."),
+    "field": (7, "The order within the row. To add a field, insert a line numbered like 2.5."),
+    "field_text": (44, "To move a boundary, move words between this cell and the next."),
+    "field_label": (22, "Correct the label: pick one, type a new one, or clear it if unsure."),
+    "confidence": (13, "How sure the model was of its guess."),
+    "token_labels": (60, "[text](Label). Unless edited, dropped if the label or text changes."),
+    "source": (14, None),
+    "id": (14, None),
+    "row_text": (40, "The raw string that the fields were cut from. Leave it as it is."),
+    "guessed_label": (22, "The model's guess. Leave it as it is."),
+    "guessed_tokens": (14, "The model's guess. Leave it as it is."),
+}
+_SURE = 0.9
+
+Line = dict[str, Any]
+
+
+def lines_of(rows: list[dict[str, Any]]) -> Iterator[Line]:
+    """One for each field that has text."""
+    for number, row in enumerate(rows, 1):
+        for place, field in enumerate(row["fields"], 1):
+            if field["confidence"] is not None:
+                markup = format_token_labels(field["text"], _runs(field))
+                markup = markup if len(markup) < _CELL // 2 else ""
+                yield {
+                    "row": number,
+                    "field": place,
+                    "field_text": field["text"],
+                    "field_label": field["label"],
+                    "confidence": round(field["confidence"], 2),
+                    "token_labels": markup,
+                    "source": row["source"],
+                    "id": row["id"],
+                    "row_text": row["text"] if field.get("start") is not None else None,
+                    "guessed_label": field["label"],
+                    "guessed_tokens": markup,
+                }
+
+
+def _runs(field: dict[str, Any]) -> list[dict[str, Any]]:
+    """One span for each run of tokens with a label."""
+    runs: list[dict[str, Any]] = []
+    for span in field["spans"] or ():
+        if runs and runs[-1]["label"] == span["label"]:
+            runs[-1]["end"] = span["end"]
+        else:
+            runs.append(dict(span))
+    return [run for run in runs if run["label"] != OUTSIDE]
+
+
+def as_csv(lines: list[Line]) -> bytes:
+    """With a byte-order mark, without which Excel does not take it for UTF-8."""
+    stream = io.StringIO()
+    writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(_COLUMNS)
+    for line in lines:
+        cells = (line[name] for name in _COLUMNS)
+        writer.writerow(guard(cell) if isinstance(cell, str) else cell for cell in cells)
+    return stream.getvalue().encode("utf-8-sig")
+
+
+def as_workbook(lines: list[Line], labels: list[str]) -> bytes:
+    from xlsxwriter import Workbook
+
+    stream, names = io.BytesIO(), list(_COLUMNS)
+    with Workbook(stream, {"in_memory": True}) as book:
+        book.set_properties({"created": datetime(2000, 1, 1)})  # The same rows, the same bytes.
+        sheet, choices = book.add_worksheet("review"), book.add_worksheet("labels")
+        heading = book.add_format({"bold": True, "bottom": 1})
+        for j, (name, (width, note)) in enumerate(_COLUMNS.items()):
+            sheet.set_column(j, j, width, book.add_format(_style(name)))
+            sheet.write_string(0, j, name, heading)
+            if note:
+                sheet.write_comment(0, j, note)
+        for i, line in enumerate(lines, 1):
+            for j, name in enumerate(names):
+                _write(sheet, i, j, line[name], book.add_format(_style(name, line)))
+        sheet.freeze_panes(1, 0)
+        for i, label in enumerate(labels):
+            _write(choices, i, 0, label, None)
+        choices.hide()
+        j, source = names.index("field_label"), f"=labels!$A$1:$A${max(len(labels), 1)}"
+        offer = {"validate": "list", "source": source, "show_error": False}
+        sheet.data_validation(1, j, 2 * len(lines), j, offer)
+    return stream.getvalue()
+
+
+def _write(sheet: Any, i: int, j: int, value: Any, style: Any) -> None:
+    if isinstance(value, str):  # A workbook keeps text as it is, but reading would unguard it.
+        sheet.write_string(i, j, guard(value) if value.startswith("'") else value, style)
+    else:
+        sheet.write(i, j, value, style)
+
+
+def _style(name: str, line: Line | None = None) -> dict[str, Any]:
+    """Text cells stay text when edited. Rows are banded, and unsure labels are yellow."""
+    style: dict[str, Any] = {"valign": "top", "align": "left"}
+    if name not in ("row", "field", "confidence"):
+        style["num_format"] = "@"
+    if name in ("field_text", "field_label", "token_labels"):
+        style["text_wrap"] = name == "field_text"
+    else:
+        style["font_color"] = "#6B7280"
+    if line and name == "field_label" and line["confidence"] < _SURE:
+        style["bg_color"] = "#FFF2B3"
+    elif line and line["row"] % 2 == 0:
+        style["bg_color"] = "#EEF2F7"
+    return style
