@@ -13,6 +13,7 @@ from hcrf import HcrfError, InputError
 
 # Each has a module of its name, with a function of its name.
 COMMANDS = (
+    "demo",
     "train",
     "label",
     "evaluate",

@@ -19,6 +19,7 @@ from hcrf.settings import Settings
 if TYPE_CHECKING:
     from hcrf.checking.job import Check, check
     from hcrf.crossvalidation import CrossValidation, crossval
+    from hcrf.demonstration import Demo, demo
     from hcrf.evaluation import evaluate
     from hcrf.inspection import Inspection, inspect
     from hcrf.labelling.job import label
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "crossvalidation": ["CrossValidation", "crossval"],
+    "demonstration": ["Demo", "demo"],
     "evaluation": ["evaluate"],
     "inspection": ["Inspection", "inspect"],
     "checking.job": ["Check", "check"],
@@ -50,6 +52,7 @@ _HOMES = {
 __all__ = [
     "Check",
     "CrossValidation",
+    "Demo",
     "Evaluation",
     "HcrfError",
     "InputError",
@@ -65,6 +68,7 @@ __all__ = [
     "Training",
     "check",
     "crossval",
+    "demo",
     "evaluate",
     "inspect",
     "label",

@@ -1,0 +1,48 @@
+import os
+import shlex
+import shutil
+import sys
+from itertools import groupby
+from typing import Any
+
+import hcrf
+from hcrf_jobs.display import print_scores, print_table
+
+_ROWS = 2
+
+
+def demo() -> None:
+    """Train and label on a small synthetic crawl, in ./hcrf-demo."""
+    result = hcrf.demo()
+    training, folder, program = result.training, result.folder, _program()
+    print(
+        f"\nTrained on {training.rows:,} synthetic rows from the sites {', '.join(result.sites)}.\n"
+        f"Labelled {result.labelling.rows_labelled:,} from {result.unseen}, which has its own "
+        "formats and order:\n"
+    )
+    for row in result.labelling.table[:_ROWS].to_pylist():
+        cells = [(f["text"], f["label"], f["confidence"], _tokens(f)) for f in row["fields"]]
+        print_table(f"Row {row['id']}", ["text", "label", "confidence", "tokens"], cells)
+    print_scores("Scores on synthetic data", "source", result.evaluation.sources.items())
+    print(f"The labelled rows are Parquet files in {folder / 'labels'}.")
+    print(f"To see what the model learnt:  {program} inspect {folder / 'weather.hcrf'}")
+    if training.run_id:
+        print(f"To open the run in MLflow:     {program} ui")
+
+
+def _tokens(field: dict[str, Any]) -> str:
+    """Each run of tokens with one label, as Label=text."""
+    runs = [list(run) for _, run in groupby(field["spans"], lambda span: span["label"])]
+    return "  ".join(
+        f"{run[0]['label']}={field['text'][run[0]['start'] : run[-1]['end']]}"
+        for run in runs
+        if run[0]["label"] != "O"
+    )
+
+
+def _program() -> str:
+    """What to type for this command, which `make demo` runs from outside the PATH."""
+    path = sys.argv[0]
+    if os.path.basename(path) != "hcrf" or shutil.which("hcrf") == os.path.abspath(path):
+        return "hcrf"
+    return shlex.quote(path)
