@@ -132,12 +132,13 @@ def _client(address: str) -> Any:
 @contextmanager
 def _explained(address: str) -> Iterator[None]:
     """Turn the failures of Ray's client into sentences, and keep its chatter down."""
+    from ray._private.runtime_env import packaging
+    from ray.dashboard.modules import dashboard_sdk
+    from ray.dashboard.modules.job import sdk
     from ray.exceptions import AuthenticationError
 
-    chatter = logging.getLogger("ray.dashboard.modules.dashboard_sdk")
-    packaging = logging.getLogger("ray._private.runtime_env.packaging")
-    chatter.setLevel(logging.WARNING)
-    packaging.setLevel(logging.WARNING)
+    for module in (packaging, dashboard_sdk, sdk):  # They set their own levels when imported.
+        logging.getLogger(module.__name__).setLevel(logging.WARNING)
     try:
         yield
     except AuthenticationError:
