@@ -13,6 +13,7 @@ from hcrf_core.states import States
 from hcrf_core.templates import FeatureSet
 
 Structure = Literal["fields", "tokens", "chain"]
+ANY_FIELD = "(any field)"  # Rare labels share what is learnt of where fields begin and end.
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,8 @@ class Design:
                 outputs.setdefault(("field", states.field_labels[f]), []).append(s)
         for f, label in enumerate(states.field_labels if graph.segment else ()):
             outputs["begin", label], outputs["end", label] = [S + f], [S + F + f]
+            for role in () if graph.plain else ("begin", "end"):
+                outputs.setdefault((role, ANY_FIELD), []).extend(outputs[role, label])
         columns = sorted(outputs)
         wiring = np.zeros((S + 2 * F * graph.segment, len(columns)), bool)
         for c, column in enumerate(columns):

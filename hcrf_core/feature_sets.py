@@ -2,6 +2,7 @@
 
 from hcrf_core import attributes
 from hcrf_core.templates import FeatureSet
+from hcrf_core.word_lists import GAZETTEERS
 
 PAPER = FeatureSet(attributes.NAMES[: attributes.NAMES.index("magnitude")])
 
@@ -11,15 +12,15 @@ def _each(text: str) -> list[str]:
 
 
 _TOKEN = _each("""
-    lower, shape, brief, outline, length, prefix2, prefix3, suffix2, suffix3,
+    lower, shape, brief, prefix2, prefix3, suffix2, suffix3,
     magnitude, leading_digits, after_decimal, short_number,
-    lower[-1], lower[+1], brief[-1], brief[+1], spacing & form
+    lower[-1], lower[+1], brief[-1], brief[+1], spacing & form, brief[-1] & brief, word.brief
 """)
 
 FIELDS = FeatureSet(
     _TOKEN
     + _each("""
-        brief[-1] & brief, lower[-1] & form, form & lower[+1], word.brief,
+        outline, length, lower[-1] & form, form & lower[+1],
         first & lower, first & shape, first & leading_digits, last & lower, last & shape,
         first & value.lower, first & value.brief, first & value.shape, first & tokens
     """)
@@ -27,8 +28,7 @@ FIELDS = FeatureSet(
 
 SEGMENTS = FeatureSet(
     _TOKEN
-    + _each("""
-        lower[-2], lower[+2], word.brief, word.brief[-1], word.brief[+1],
-        tenth, from_start, from_end, bracketed, quoted
-    """)
+    + _each("lower[-2], lower[+2], word.brief[-1], word.brief[+1], tenth, from_start, from_end")
+    + list(GAZETTEERS),
+    GAZETTEERS,
 )

@@ -5,6 +5,7 @@ Where only one labelling agrees, the second is a dot product with counts that ne
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,7 +26,8 @@ from hcrf_core.encoding import Encoded, encode
 from hcrf_core.lanes import Segments
 from hcrf_core.layout import Layout
 from hcrf_core.lexer import Tokens, lex
-from hcrf_core.partitions import Pass, SegmentPartition, TuplePartition
+from hcrf_core.partitions import Added, Pass, SegmentPartition, TuplePartition
+from hcrf_core.roles import Roles
 from hcrf_core.scoring import Gradient, Potentials
 
 Partition = TuplePartition | SegmentPartition
@@ -36,11 +38,12 @@ class Likelihood:
     """Holds encoded batches. `evaluate` is a pure function of the weights.
 
     A share `unlinked` of a tuple's cost is taken with its fields not linked, so that a field's own
-    scores must be able to label it even where the order of the training rows would.
+    scores must be able to label it even where the order of the training rows would. With `margin`,
+    a raw string's rival labellings get a head start for their mistakes; see `roles`.
     """
 
-    def __init__(self, layout: Layout, unlinked: float = 0.0) -> None:
-        self.layout, self._unlinked = layout, unlinked
+    def __init__(self, layout: Layout, unlinked: float = 0.0, margin: bool = False) -> None:
+        self.layout, self._unlinked, self._margin = layout, unlinked, margin
         self.tokens = 0
         self._batches: list[tuple[Encoded, Terms]] = []
         self._known = np.zeros(layout.size)
@@ -50,14 +53,15 @@ class Likelihood:
         encoded, terms, segments = self._add(
             lex(cases.strings), cases.rows, cases.string_of[cases.case_of]
         )
-        offsets, states = cases.offsets, self.layout.design.states
-        forbidden = ~states.allowed(cases.labels[owners(offsets)], cases.token_labels)
-        open_cases = count_in(offsets, forbidden.sum(axis=1) != len(states) - 1) > 0
+        roles = Roles.find(self.layout.design, cases)
+        if segments and self._margin:
+            terms[0] = replace(terms[0][0], added=Added(roles.margins(), roles.of)), 1.0
+        open_cases = count_in(cases.offsets, (roles.states.sum(axis=1) != 1)[roles.of]) > 0
         is_open = count_in(cases.rows, open_cases[cases.case_of]) > 0
         if is_open.any():
-            terms.append((self._agreeing(cases, forbidden, is_open, segments), -1.0))
+            terms.append((self._agreeing(cases, roles, is_open, segments), -1.0))
         if not is_open.all():
-            settled = [(self._agreeing(cases, forbidden, ~is_open, segments), 1.0)]
+            settled = [(self._agreeing(cases, roles, ~is_open, segments), 1.0)]
             self._known += self._sum(np.zeros(self.layout.size), [(encoded, settled)])[1]
 
     def add_unlabelled(self, batch: Batch) -> None:
@@ -91,7 +95,8 @@ class Likelihood:
 
     def expectations(self, weights: Floats) -> Floats:
         """How often the model expects each weight to be used, whatever the labels say."""
-        return self._sum(weights, [(encoded, terms[:1]) for encoded, terms in self._batches])[1]
+        free = [(e, [(replace(terms[0][0], added=None), 1.0)]) for e, terms in self._batches]
+        return self._sum(weights, free)[1]
 
     def _sum(
         self, weights: Floats, batches: Iterable[tuple[Encoded, Terms]]
@@ -104,16 +109,16 @@ class Likelihood:
         return float(total), gradient.total()
 
     def _agreeing(
-        self, cases: Cases, forbidden: Bools, rows: Bools, segments: Segments | None
+        self, cases: Cases, roles: Roles, rows: Bools, segments: Segments | None
     ) -> Partition:
         """The labellings of some rows that agree with their labels."""
         fields, by_row = select(cases.rows, np.flatnonzero(rows))
         used = np.bincount(cases.case_of[fields], minlength=len(cases.labels)) > 0
         firsts, stops = cases.firsts[used], cases.stops[used]
         tokens, offsets = ranges(firsts, stops)
-        forbidden = forbidden[used[owners(cases.offsets)]]
+        mask = Added(roles.mask(), roles.of[used[owners(cases.offsets)]])
         if segments:  # Each field is a case of its own, in order.
             graph = segments.given(firsts[firsts < stops], stops[firsts < stops])
-            return SegmentPartition(offsets[by_row], tokens, forbidden, *graph)
+            return SegmentPartition(offsets[by_row], tokens, mask, *graph)
         sequence_of = offsets_of(used)[cases.case_of[fields]]
-        return TuplePartition(offsets, tokens, forbidden, by_row, sequence_of, self._unlinked)
+        return TuplePartition(offsets, tokens, mask, by_row, sequence_of, self._unlinked)

@@ -1,10 +1,11 @@
 """Sums of log Z over rows, with their gradients. The likelihood is a difference of two of these."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from hcrf_core.arrays import Bools, Floats, Ints, runs
+from hcrf_core.arrays import Floats, Ints, runs
 from hcrf_core.encoding import Encoded
 from hcrf_core.jit import kernel
 from hcrf_core.lanes import Lanes
@@ -17,6 +18,13 @@ SCORES_AT_ONCE = 1 << 16
 _PIECES_KEPT = 64  # From the forward pass for the backward one; the rest are scored again.
 
 
+class Added(NamedTuple):
+    """The `i`th token of a partition gets `table[rows[i]]` on top of its scores."""
+
+    table: Floats
+    rows: Ints
+
+
 class Pass:
     """One evaluation on one batch: hands out scores and takes marginals back."""
 
@@ -25,11 +33,8 @@ class Pass:
         self._types = potentials.type_scores(encoded)
         self._by_type = aligned(*self._types.shape, value=0.0)
 
-    def scores(self, tokens: Ints, forbidden: Bools | None) -> Floats:
-        scores = self.potentials.scores(self._encoded, self._types, tokens)
-        if forbidden is not None:
-            np.copyto(scores[:, : forbidden.shape[1]], -np.inf, where=forbidden)
-        return scores
+    def scores(self, tokens: Ints) -> Floats:
+        return self.potentials.scores(self._encoded, self._types, tokens)
 
     def take(self, tokens: Ints, marginals: Floats) -> None:
         self.gradient.add_scores(self._encoded, self._by_type, tokens, marginals)
@@ -40,16 +45,18 @@ class Pass:
 
 @dataclass(frozen=True)
 class _Sequences:
-    """Sequence `v` is `tokens[offsets[v]:offsets[v + 1]]`, less the `forbidden` states."""
+    """Sequence `v` is `tokens[offsets[v]:offsets[v + 1]]`."""
 
     offsets: Ints
     tokens: Ints
-    forbidden: Bools | None  # (tokens, states)
+    added: Added | None
 
     def _scores(self, work: Pass, low: int, high: int) -> tuple[Ints, Floats]:
         part = slice(self.offsets[low], self.offsets[high])
-        forbidden = None if self.forbidden is None else self.forbidden[part]
-        return self.tokens[part], work.scores(self.tokens[part], forbidden)
+        scores = work.scores(self.tokens[part])
+        if self.added:
+            _add_rows(scores, np.arange(len(scores)), self.added.table, self.added.rows[part])
+        return self.tokens[part], scores
 
 
 @dataclass(frozen=True)
@@ -91,7 +98,7 @@ class TuplePartition(_Sequences):
             )
             total += linked * log_z.sum()
             gradient.add_field_links(counts)
-            _add_rows(weights, sequences, marginals)
+            _add_rows(weights, sequences, marginals, np.arange(len(marginals)))
         if linked < 1:  # Each field is then a row of its own, so equal fields count once.
             uses = (1 - linked) * np.bincount(self.sequence_of, minlength=len(inside))[:, None]
             alone = potentials.field_chain(0.0)
@@ -140,7 +147,7 @@ class SegmentPartition(_Sequences):
 
 
 @kernel
-def _add_rows(target: Floats, rows: Ints, source: Floats) -> None:
+def _add_rows(target: Floats, to: Ints, source: Floats, rows: Ints) -> None:
     for i in range(len(rows)):
         for at in range(0, source.shape[1], WIDTH):
-            add_to(target[rows[i]], at, load(source[i], at))
+            add_to(target[to[i]], at, load(source[rows[i]], at))

@@ -7,14 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hcrf_core.arrays import Bytes, Ints, Keys, offsets_of, owners, ranges, sizes_of
+from hcrf_core.arrays import Bytes, Ints, Keys, offsets_of, owners, ranges
 from hcrf_core.cases import Cases
 from hcrf_core.design import Design
 from hcrf_core.hashing import KeyIndex
 from hcrf_core.jit import kernel
 from hcrf_core.lexer import lex
-from hcrf_core.simd import padded
-from hcrf_core.states import UNKNOWN
+from hcrf_core.roles import Roles
 from hcrf_core.strings import Strings
 
 # A feature seen with this share of the columns gets all of them: a full row is added as vectors,
@@ -64,7 +63,8 @@ def count_features(design: Design, cases: Cases) -> FeatureCounts:
     analysis = featurizer.analyse(lex(cases.strings))
     tokens, offsets = ranges(cases.firsts, cases.stops)
     uses = np.bincount(cases.case_of, minlength=len(cases.labels))[owners(offsets)]
-    role, support = _roles(design, cases)
+    roles = Roles.find(design, cases)
+    support = np.packbits(roles.outputs() @ design.wiring.astype(np.float32) > 0, axis=1)
     index, ids = KeyIndex(), np.empty((len(featurizer.all), size), np.int32)
     for at in range(0, size, _TOKENS_AT_ONCE):
         keys = featurizer.keys(analysis, featurizer.all, tokens[at : at + _TOKENS_AT_ONCE])
@@ -72,35 +72,10 @@ def count_features(design: Design, cases: Cases) -> FeatureCounts:
     total, seen, first = _tallies(len(index.keys), support.shape[1])
     templates = np.empty(len(first), np.int64)
     for template, row in enumerate(ids):
-        _tally(row, uses, role, support, total, seen, first)
+        _tally(row, uses, roles.of, support, total, seen, first)
         templates[row[row >= 0]] = template
     values = featurizer.values(analysis, templates, tokens[first])
     return FeatureCounts(index.keys, total, seen, templates, values)
-
-
-def _roles(design: Design, cases: Cases) -> tuple[Ints, Bytes]:
-    """Group tokens by their labels and place. Returns their groups, and each group's columns."""
-    states, wiring, offsets = design.states, design.wiring, cases.offsets
-    edges = np.zeros(offsets[-1], np.int64)
-    filled = sizes_of(offsets) > 0
-    edges[offsets[:-1][filled]] += 1
-    edges[offsets[1:][filled] - 1] += 2
-    shape = len(states.field_labels) + 1, len(states.token_labels) + 1, 4
-    codes = np.ravel_multi_index(
-        (cases.labels[owners(offsets)] + 1, cases.token_labels + 1, edges), shape
-    )
-    codes, role = np.unique(codes, return_inverse=True)
-    fields, tokens, edges = np.unravel_index(codes, shape)
-    fields, tokens = fields - 1, tokens - 1
-    outputs = np.zeros((len(codes), len(wiring)), np.float32)
-    outputs[:, : len(states)] = states.allowed(fields, tokens)
-    outputs[(fields == UNKNOWN) & (tokens == UNKNOWN)] = 0
-    if design.graph.segment:
-        known = np.flatnonzero(fields != UNKNOWN)
-        begins = padded(len(states)) + fields[known]
-        outputs[known, begins] = edges[known] & 1
-        outputs[known, begins + padded(len(states.field_labels))] = edges[known] >> 1
-    return role, np.packbits(outputs @ wiring.astype(np.float32) > 0, axis=1)
 
 
 def _tallies(size: int, width: int) -> tuple[Ints, Bytes, Ints]:

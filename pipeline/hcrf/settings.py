@@ -1,7 +1,7 @@
 """The settings of training. Each is an option of `hcrf train` and a keyword of `hcrf.train`."""
 
 import difflib
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal, get_args, get_origin
 
 from hcrf.errors import InputError
@@ -39,10 +39,13 @@ class Settings:
         "gaussian", "Optimiser", "The prior on each weight."
     )
     penalty: float | None = _option(
-        None, "Optimiser", "The prior's strength: 1 by default, or 0.2 with --segment.", 1e-9
+        None, "Optimiser", "The prior's strength: 1 by default, or 0.5 with --segment.", 1e-9
     )
-    count_power: float = _option(
-        0.0, "Optimiser", "Give each feature a variance in proportion to its count to this power."
+    count_power: float | None = _option(
+        None,
+        "Optimiser",
+        "Give each feature a variance in proportion to its count to this power: 0 by default, or "
+        "-0.25 with --segment.",
     )
     max_iterations: int = _option(300, "Optimiser", "Stop after this many iterations.", 0)
     tolerance: float = _option(
@@ -75,7 +78,15 @@ class Settings:
 
     @property
     def strength(self) -> float:
-        return self.penalty or (0.2 if self.segment else 1.0)
+        return self.penalty or (0.5 if self.segment else 1.0)
+
+    @property
+    def power(self) -> float:
+        return (-0.25 if self.segment else 0.0) if self.count_power is None else self.count_power
+
+    def resolved(self) -> dict[str, Any]:
+        """By name, with the defaults that depend on other settings filled in."""
+        return asdict(self) | {"penalty": self.strength, "count_power": self.power}
 
 
 def sort_options(options: dict[str, Any], *kinds: type) -> list[Any]:

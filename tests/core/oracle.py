@@ -32,8 +32,9 @@ class Oracle:
         for start, end, field, tokens in labelling:
             if self.segment:
                 features = [word_features(words, t) for t in range(start, end)]
-                names += [(*feature, "begin", field) for feature in features[0]]
-                names += [(*feature, "end", field) for feature in features[-1]]
+                for label in (field, "(any field)"):
+                    names += [(*feature, "begin", label) for feature in features[0]]
+                    names += [(*feature, "end", label) for feature in features[-1]]
                 names.append(("segment", f"length {end - start}", field))
                 if " ".join(words[start:end]) in PHRASES:
                     names.append(("segment", "phrase", field))

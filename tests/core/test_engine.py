@@ -14,6 +14,7 @@ from hcrf_core.decoding import SplitRows, decode_raw
 from hcrf_core.design import Design, Graph
 from hcrf_core.layout import Layout
 from hcrf_core.likelihood import Likelihood
+from hcrf_core.roles import MISSED_START, WRONG_TOKEN
 from hcrf_core.scoring import Potentials
 from hcrf_core.states import States
 from hcrf_core.strings import Strings
@@ -63,7 +64,7 @@ def as_batch(rows):
     return Batch(offsets_of(np.array([len(row) for row in rows])), texts, gold=gold)
 
 
-def build(graph, rows, *, full_product=False, unlinked=0.0):
+def build(graph, rows, *, full_product=False, unlinked=0.0, margin=False):
     batch = as_batch(rows)
     tokens, placed = place(batch, segment=graph.segment)
     cases = find_cases(batch, tokens.strings, placed)
@@ -73,7 +74,7 @@ def build(graph, rows, *, full_product=False, unlinked=0.0):
     cases = cases.renumbered(states.field_labels, states.token_labels)
     counts = count_features(design, cases).commonest(1000)
     likelihood = Likelihood(
-        Layout(design, Vocabulary.of(counts, len(design.columns), 0.7)), unlinked
+        Layout(design, Vocabulary.of(counts, len(design.columns), 0.7)), unlinked, margin
     )
     likelihood.add(cases)
     return likelihood
@@ -111,13 +112,36 @@ def test_loss_matches_enumeration(graph, unknown):
 @pytest.mark.parametrize("unknown", [0.0, 0.4])
 @pytest.mark.parametrize("graph", GRAPHS, ids=str)
 def test_gradient_matches_finite_differences(graph, unknown, scale):
-    likelihood = build(graph, random_rows(3, unknown), unlinked=unknown)
+    likelihood = build(graph, random_rows(3, unknown), unlinked=unknown, margin=True)
     weights = random_weights(likelihood.layout, 2, scale)
     gradient = likelihood.evaluate(weights)[1]
     for seed in range(4):
         step = random_weights(likelihood.layout, 10 + seed, 1e-5)
         change = likelihood.evaluate(weights + step)[0] - likelihood.evaluate(weights - step)[0]
         assert 2 * gradient @ step == pytest.approx(change, rel=1e-6, abs=1e-10 * scale)
+
+
+def test_a_margin_hands_each_rival_the_cost_of_its_mistakes():
+    rows = random_rows(1, 0.0, count=3)
+    likelihood = build(Graph(segment=True), rows, margin=True)
+    weights = random_weights(likelihood.layout, 1)
+    oracle, expected = oracle_of(likelihood.layout, weights), 0.0
+
+    def by_token(labelling):
+        return [(field, token) for _, _, field, tokens in labelling for token in tokens]
+
+    for row in rows:
+        bounds = offsets_of(np.array([len(tokens) for _, _, tokens in row])).tolist()
+        every = oracle.labellings([text for text, _, _ in row], True)
+        gold = [(f, t or oracle.pairs[f][0]) for _, f, tokens in row for t in tokens]
+        costs = [
+            WRONG_TOKEN * sum(a != b for a, b in zip(gold, by_token(y), strict=True))
+            + MISSED_START * len(set(bounds[:-1]) - {field[0] for field in y})
+            for y in every
+        ]
+        scores = np.array(list(every.values()))
+        expected += oracle.loss(row) + logsumexp(scores + costs) - logsumexp(scores)
+    assert likelihood.evaluate(weights)[0] == pytest.approx(expected, rel=1e-11)
 
 
 def test_the_graphs_differ_in_their_links():

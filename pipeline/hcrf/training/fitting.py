@@ -30,6 +30,7 @@ log = logging.getLogger("hcrf")
 
 # With our features, this share of a tuple's cost is taken as if its fields were not linked.
 UNLINKED = 0.3
+_LINK_VARIANCE = 5.0  # When segmenting: a link competes with the sum of many features.
 _SCALING_POWER = 0.3
 
 Watch = Callable[[Step], str | None]
@@ -75,8 +76,10 @@ class Fitter:
 
     def penalty(self, layout: Layout) -> Penalty:
         variances = np.ones(layout.size)
-        if power := self.settings.count_power:
+        if power := self.settings.power:
             variances[: layout.feature_weights] = _counts(layout)[: layout.feature_weights] ** power
+        if self.settings.segment and not layout.design.graph.plain:
+            variances[layout.feature_weights :] = _LINK_VARIANCE
         return Penalty(
             self.settings.prior, self.settings.strength / variances, np.zeros(layout.size)
         )
@@ -84,7 +87,8 @@ class Fitter:
     def encode(self, layout: Layout) -> None:
         if layout is not self._encoded:
             bare = Layout(replace(layout.design), layout.vocabulary.unnamed())
-            self.shards.configure("encode", bare, 0.0 if layout.design.graph.plain else UNLINKED)
+            ours = not layout.design.graph.plain
+            self.shards.configure("encode", bare, UNLINKED * ours, ours)
             self._encoded = layout
 
     def fit(

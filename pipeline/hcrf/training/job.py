@@ -102,7 +102,7 @@ def train(
         unit.file == storage.locate(out)[1] for unit in plans["training"].units
     ):
         raise InputError(f"{out} is one of the input files; the model would replace it.")
-    params = asdict(settings) | {"penalty": settings.strength, "init": old and old.origin}
+    params = settings.resolved() | {"init": old and old.origin}
     checkpoint = None
     if out is not None:
         inputs = [sorted(found.fingerprints.values()) for found in plans.values()]

@@ -1,7 +1,7 @@
 """From loaded shards to a finished model: fit, adapt, prune, calibrate."""
 
 import logging
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -54,9 +54,9 @@ def learn(
     )
     if anchor and kept:
         reference = reference.filled_from(kept, fit.model.states, anchor.states)
-    used = {name: value for name, value in asdict(settings).items() if name != "feature_file"}
+    used = {name: value for name, value in settings.resolved().items() if name != "feature_file"}
     about = {
-        "settings": used | {"penalty": settings.strength},
+        "settings": used,
         "rows": survey.rows + (anchor.about["rows"] if anchor else 0),
         "fields": dict(sorted(survey.labels.fields.items())),
         "adapted": bool(adaptation and adaptation.applied),

@@ -88,8 +88,8 @@ class Shard:
                 counts = [FeatureCounts.merge(counts).commonest(limit)]
         return [FeatureCounts.merge(counts).commonest(limit)] if counts else []
 
-    def encode(self, layout: Layout, unlinked: float) -> None:
-        self._likelihood = Likelihood(copy.deepcopy(layout), unlinked)
+    def encode(self, layout: Layout, unlinked: float, margin: bool) -> None:
+        self._likelihood = Likelihood(copy.deepcopy(layout), unlinked, margin)
         for cases in self._numbered(layout.design.states):
             self._likelihood.add(cases)
 
