@@ -141,7 +141,8 @@ class Chain:
         longest = self._check(scores, offsets)
         paths = np.zeros((k, len(scores)), np.int64)
         totals = np.full((len(offsets) - 1, k), -np.inf)
-        alpha, beam = aligned(longest, self.width), np.empty((2, k))
+        # `carry` reads other blocks' entries too, where a leftover NaN would spread.
+        alpha, beam = aligned(longest, self.width, value=-np.inf), np.empty((2, k))
         trail = np.empty((longest, k, 2), np.int64)
         _best(self.links(BEST), scores, offsets, blocks, alpha, beam, trail, paths, totals)
         return paths, totals
