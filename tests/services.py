@@ -21,11 +21,11 @@ from hcrf.cluster.connection import forget_token, loopback_only
 
 REPOSITORY = Path(__file__).parents[1]
 
-# A dead or stopped node is noticed in about five seconds, where Ray's defaults take up to a minute.
+# A killed node is noticed in a second or two, and one on a busy machine is not taken for dead.
 QUICK_HEALTH_CHECKS = {
     "health_check_initial_delay_ms": 0,
     "health_check_period_ms": 300,
-    "health_check_timeout_ms": 1500,
+    "health_check_timeout_ms": 20_000,
     "health_check_failure_threshold": 3,
 }
 
@@ -80,13 +80,15 @@ class RayNodes:
         roots = [psutil.Process(daemon.pid) for daemon in daemons if daemon.poll() is None]
         return [process for root in roots for process in (root, *root.children(recursive=True))]
 
+    def all_processes(self):
+        return [each for node in self._cluster.list_all_nodes() for each in self.processes(node)]
+
     def kill_node(self, node):
         kill(self.processes(node))
         self._cluster.remove_node(node, allow_graceful=False)
 
     def shutdown(self):
-        for node in self._cluster.list_all_nodes():
-            kill(self.processes(node))
+        kill(self.all_processes())
         self._cluster.shutdown()
 
 
@@ -106,6 +108,7 @@ def ray_cluster(cpus=(1, 1), system_config=QUICK_HEALTH_CHECKS):
         stack.callback(forget_token)
         stack.enter_context(loopback_only(variables))
 
+        from ray._private.utils import write_ray_address
         from ray.cluster_utils import Cluster
 
         (home / "ray").mkdir()
@@ -120,6 +123,8 @@ def ray_cluster(cpus=(1, 1), system_config=QUICK_HEALTH_CHECKS):
             dashboard_agent_listen_port=free_port(),
             _system_config=dict(system_config),
         )
+        # As `ray start` does. Without it, a submitted job joins any Ray on this machine.
+        write_ray_address(cluster.address, str(home))
         nodes = RayNodes(cluster)
         stack.callback(nodes.shutdown)
         for count in cpus[1:]:
