@@ -1,0 +1,40 @@
+"""Training against feature deletion (Satpal, 5.3 and equation 14).
+
+This is a cheaper relative of Globerson and Roweis's method. Their adversary deletes any K features
+from each example, under a hinge loss. Ours deletes one view from all rows, under the likelihood,
+and the maximum over its choices is smoothed to a norm.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from benchmarks.corpora import Row
+from benchmarks.methods.hooks import refit
+from benchmarks.methods.views import VIEWS, view_of
+from hcrf_core.arrays import Bools, Floats, owners
+from hcrf_core.layout import Layout
+from hcrf_core.model import Model
+from hcrf_core.optimiser import Objective
+
+NORM = 8
+_ITERATIONS = 20
+
+
+def survivors(layout: Layout) -> Bools:
+    """(views, weights): what is left when each view is deleted. Links always are."""
+    views = np.array([view_of(template) for template in layout.design.features.templates])
+    vocabulary, kept = layout.vocabulary, np.ones((len(VIEWS), layout.size), bool)
+    by_weight = views[vocabulary.templates][owners(vocabulary.offsets)]
+    kept[:, : layout.feature_weights] = by_weight != np.array(VIEWS)[:, None]
+    return kept
+
+
+def worst_case(kept: Bools, likelihood: Objective, weights: Floats) -> tuple[float, Floats]:
+    costs, gradients = map(np.array, zip(*map(likelihood, kept * weights), strict=True))
+    worst = float(np.linalg.norm(costs, NORM))
+    return worst, (costs / worst) ** (NORM - 1) @ (kept * gradients)
+
+
+def harden(model: Model, rows: list[Row]) -> Model:
+    return refit(model, rows, partial(worst_case, survivors(model.layout)), _ITERATIONS)

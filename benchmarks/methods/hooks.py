@@ -1,0 +1,86 @@
+"""From lists of rows to the engine: batches, log Z, labelling, and training to another loss."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+import hcrf
+from benchmarks.corpora import Row
+from hcrf.cluster.in_process import InProcessCluster
+from hcrf.data import plan
+from hcrf.tables import Part, to_batch
+from hcrf.training.fitting import Fitter
+from hcrf.training.shard import Shard
+from hcrf_core.arrays import Floats
+from hcrf_core.batch import Batch
+from hcrf_core.evidence import Profile
+from hcrf_core.layout import Layout
+from hcrf_core.likelihood import Likelihood
+from hcrf_core.model import Model
+from hcrf_core.optimiser import Objective
+from hcrf_core.predicting import predict
+from hcrf_core.prediction import Prediction
+from hcrf_core.shift import Shift
+
+Loss = Callable[[Objective, Floats], tuple[float, Floats]]  # Of the likelihood and the weights.
+
+
+def train(rows: list[Row], **options: Any) -> Model:
+    return hcrf.train(rows, track=False, workers=1, **options).model.engine
+
+
+def label(model: Model, batch: Batch, profile: Profile | None = None) -> Prediction:
+    return predict(model, batch, raw=model.graph.segment, profile=profile)
+
+
+def table_of(rows: list[Row]) -> pa.Table:
+    units = plan(rows, hcrf.Reading(), labelled=True, segments=False, labels=[]).units
+    return pa.concat_tables(table for unit in units for table in Part(unit))
+
+
+def batch_of(rows: list[Row]) -> Batch:
+    return to_batch(table_of(rows), labelled=True)
+
+
+def unlabelled(rows: list[Row], raw: bool) -> list[Row]:
+    """All that a method may see of the target: no labels, and in `raw` strings no boundaries."""
+    return [
+        {**row, "fields": [{"text": part["text"]} for part in ([row] if raw else row["fields"])]}
+        for row in rows
+    ]
+
+
+def partition(layout: Layout, rows: list[Row]) -> Likelihood:
+    """Its `evaluate` gives the rows' summed log Z, and each weight's expected uses."""
+    likelihood = Likelihood(layout)
+    likelihood.add_unlabelled(batch_of(rows))
+    return likelihood
+
+
+def shift(model: Model, rows: list[Row], target: list[Row]) -> Shift:
+    ours, theirs = (partition(model.layout, side) for side in (rows, target))
+    uses, target_uses = (side.expectations(model.weights) for side in (ours, theirs))
+    return Shift(model.layout, model.weights, ours.tokens, uses, theirs.tokens, target_uses)
+
+
+@contextmanager
+def fitter_for(model: Model, rows: list[Row], loss: Loss | None = None) -> Iterator[Fitter]:
+    """A fitter with the model's settings, which minimises `loss` in place of the likelihood."""
+
+    class Reshaped(Shard):
+        def evaluate(self, weights: Floats) -> tuple[float, Floats]:
+            return loss(super().evaluate, weights) if loss else super().evaluate(weights)
+
+    with InProcessCluster().hold(Reshaped, [([[table_of(rows)]],)]) as shards:
+        yield Fitter(shards, hcrf.Settings(**model.about["settings"]))
+
+
+def refit(model: Model, rows: list[Row], loss: Loss, iterations: int) -> Model:
+    """Train on from the model's weights, with its prior, to another loss."""
+    with fitter_for(model, rows, loss) as fitter:
+        penalty = fitter.penalty(model.layout)
+        fit = fitter.fit(model.layout, model.weights, penalty, iterations=iterations)
+    return replace(model, weights=fit.model.weights)

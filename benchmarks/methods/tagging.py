@@ -1,0 +1,74 @@
+"""A row as one sequence of tagged tokens, which is how the baselines see it.
+
+With S states, tag `s` is state `s` inside a field and tag `S + s` is that state at a field's start.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from hcrf_core.arrays import Bools, Floats, Ints, Keys, owners, ranges, select
+from hcrf_core.batch import Batch, place
+from hcrf_core.cases import find_cases
+from hcrf_core.chain import Chain
+from hcrf_core.features import Featurizer
+from hcrf_core.prediction import Fields, Prediction
+from hcrf_core.states import UNKNOWN, States
+from hcrf_core.templates import FeatureSet
+
+GENERALITY = FeatureSet(["text", "shape", "form"])  # Such as 25, two digits, a number.
+
+
+class Sequences:
+    """A batch's tokens, as often as they occur. `fields` and `rows` are offsets into them."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._lexed, self._placed = place(batch, segment=False)
+        self._cases = find_cases(batch, self._lexed.strings, self._placed)
+        self._tokens, self.fields = ranges(self._placed.firsts, self._placed.stops)
+        self.rows = self.fields[self._placed.rows]
+        self.begins = np.isin(np.arange(len(self._tokens)), self.fields)
+
+    def keys(self, features: FeatureSet) -> Keys:
+        """(templates, tokens)."""
+        featurizer = Featurizer(features)
+        return featurizer.keys(featurizer.analyse(self._lexed), featurizer.all, self._tokens)
+
+    @cached_property
+    def states(self) -> States:
+        return States.choose(self._cases.label_counts(), tokens=True, full_product=False)
+
+    def field_labels(self) -> Ints:
+        cases = self._cases.renumbered(self.states.field_labels, [])
+        return cases.labels[cases.case_of]
+
+    def tags(self) -> tuple[Ints, Ints, Bools]:
+        """Each token's tag, the tag before it (2 S at a row's start), and if both are known."""
+        states = self.states
+        cases = self._cases.renumbered(states.field_labels, states.token_labels)
+        token_labels = cases.token_labels[select(cases.offsets, cases.case_of)[0]]
+        allowed = states.allowed(self.field_labels()[owners(self.fields)], token_labels)
+        tags = allowed.argmax(axis=1) + len(states) * self.begins
+        tags[allowed.sum(axis=1) != 1] = UNKNOWN
+        before = np.roll(tags, 1)
+        before[self.rows[self.rows < len(tags)]] = 2 * len(states)
+        return tags, before, (tags != UNKNOWN) & (before != UNKNOWN)
+
+    def decode(self, states: States, scores: Floats, steps: Floats) -> Prediction:
+        """The best tags that keep to the fields. `steps` is (2 S + 1, 2 S), the start last."""
+        size, field = 2 * len(states), np.tile(states.field_of, 2)
+        begins = np.arange(size) >= len(states)
+        step = np.where(begins | (field[:, None] == field), steps[:-1], -np.inf)
+        chain = Chain(steps[-1], np.zeros(size), step, np.array([0, size]))
+        scores = chain.pad(np.where(self.begins[:, None] == begins, scores, -np.inf))
+        tags = chain.best(scores, self.rows, np.zeros(len(self.rows) - 1, np.int64))[0][0]
+        return self.prediction(field[tags[self.fields[:-1]]], states.token_of[tags % len(states)])
+
+    def prediction(self, field_labels: Ints, token_labels: Ints) -> Prediction:
+        """The baselines give no confidences."""
+        placed = self._placed
+        by_field, by_row, by_token = (
+            np.full(len(each), np.nan) for each in (field_labels, self.rows[1:], token_labels)
+        )
+        fields = Fields(placed.rows, placed.firsts, placed.stops, field_labels, by_field)
+        return Prediction(self._lexed, fields, by_row, token_labels, by_token, [], placed.origin)
