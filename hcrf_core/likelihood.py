@@ -47,6 +47,7 @@ class Likelihood:
         self.tokens = 0
         self._batches: list[tuple[Encoded, Terms]] = []
         self._known = np.zeros(layout.size)
+        self.uses = np.zeros(layout.size)  # Of each weight by the labels, unknown ones shared out.
 
     def add(self, cases: Cases) -> None:
         """Add labelled rows, whose labels are numbered as the layout's states are."""
@@ -58,11 +59,16 @@ class Likelihood:
             terms[0] = replace(terms[0][0], added=Added(roles.margins(), roles.of)), 1.0
         open_cases = count_in(cases.offsets, (roles.states.sum(axis=1) != 1)[roles.of]) > 0
         is_open = count_in(cases.rows, open_cases[cases.case_of]) > 0
-        if is_open.any():
-            terms.append((self._agreeing(cases, roles, is_open, segments), -1.0))
-        if not is_open.all():
-            settled = [(self._agreeing(cases, roles, ~is_open, segments), 1.0)]
-            self._known += self._sum(np.zeros(self.layout.size), [(encoded, settled)])[1]
+        zero = np.zeros(self.layout.size)
+        for rows in (is_open, ~is_open):
+            if rows.any():
+                agreeing = self._agreeing(cases, roles, rows, segments)
+                uses = self._sum(zero, [(encoded, [(agreeing, 1.0)])])[1]
+                self.uses += uses
+                if rows is is_open:
+                    terms.append((agreeing, -1.0))
+                else:
+                    self._known += uses
 
     def add_unlabelled(self, batch: Batch) -> None:
         """Add rows that cost their log Z alone."""

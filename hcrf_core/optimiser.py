@@ -1,17 +1,18 @@
-"""Minimising a likelihood plus a penalty per weight, with SciPy's L-BFGS-B."""
+"""Minimising a likelihood plus a penalty per weight, by L-BFGS."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from hcrf_core.arrays import Floats
+from hcrf_core.lbfgs import Curvature
 
 Prior = Literal["gaussian", "exponential", "hyperbolic"]
 Objective = Callable[[Floats], tuple[float, Floats]]
 
-_HISTORY = 6
+_BACKTRACKS = 20
 _PERIOD = 5  # Iterations over which the loss must keep falling.
 _SHARPNESS = 10.0  # The hyperbolic prior is rounded within about 1 / this of zero.
 
@@ -71,59 +72,57 @@ def minimise(
     The search runs over weights / `scales`, which should make the curvature similar along each.
     It has converged when five iterations lower the loss by less than a share `tolerance`.
     """
-    from scipy.optimize import Bounds, minimize  # Slow to import, and labelling never needs it.
-
     held = np.isinf(penalty.strengths)
     scales = np.where(held, 0.0, scales)
     penalty = Penalty(penalty.prior, np.where(held, 0.0, penalty.strengths), penalty.centre)
-    bounded = penalty.prior == "exponential"
-    start = np.where(held, penalty.centre, np.maximum(start, penalty.centre) if bounded else start)
-    steps: list[Step] = []  # The last iteration and the last evaluation.
-    losses: list[float] = []
-    reason = ""
+    floor = penalty.centre if penalty.prior == "exponential" else None
+    start = np.where(held, penalty.centre, start if floor is None else np.maximum(start, floor))
 
-    def evaluate(point: Floats) -> tuple[float, Floats]:
-        weights = start + scales * point
+    def evaluate(iteration: int, weights: Floats) -> tuple[Step, Floats]:
         (loss, gradient), (cost, slopes) = objective(weights), penalty.cost(weights)
         gradient = gradient + slopes
-        norm = float(np.sqrt(np.einsum("i,i", gradient, gradient)))
+        norm = float(np.sqrt(gradient @ gradient))
         if not np.isfinite(loss + norm):
             raise NotFiniteError("the loss or its gradient is not a finite number")
-        step = Step(len(losses) + 1, weights, loss + cost, norm)
-        steps[:] = steps[0] if steps else Step(0, weights, step.loss, norm), step
-        return step.loss, np.multiply(gradient, scales, out=gradient)
+        scaled = np.multiply(gradient, scales, out=gradient).astype(np.float32)
+        return Step(iteration, weights, loss + cost, norm), scaled
 
-    def accept(intermediate_result: Any) -> None:
-        nonlocal reason
-        steps[0] = step = steps[1]
+    def search(direction: Floats) -> tuple[Step, Floats, Floats] | None:
+        """Backtrack until the loss falls enough. Returns the new point and the step taken."""
+        for _ in range(_BACKTRACKS):
+            weights, taken = step.weights + scales * direction, direction
+            if floor is not None:
+                weights = np.maximum(weights, floor)
+                taken = ((weights - step.weights) / (scales + held)).astype(np.float32)
+            slope, share = float(taken @ gradient), 0.5
+            if slope < 0:
+                trial, new_gradient = evaluate(step.iteration + 1, weights)
+                if trial.loss < step.loss + 1e-4 * slope:
+                    return trial, new_gradient, taken
+                share = min(max(slope / (2 * (slope + step.loss - trial.loss)), 0.1), 0.5)
+            direction = share * direction
+        return None
+
+    (step, gradient), curvature = evaluate(0, start), Curvature(len(start))
+    losses: list[float] = []
+    while step.iteration < max_iterations:
+        free = None if floor is None else (step.weights > floor) | (gradient < 0)
+        pull = gradient if free is None else gradient * free
+        if pull @ pull < 1e-18:
+            return step, "converged: the gradient is zero"
+        direction = curvature.direction(pull)
+        found = search(direction if free is None else direction * free)
+        if found is None:
+            if not curvature:
+                return step, "no step lowers the loss further"
+            curvature = Curvature(len(start))
+            continue
+        step, new_gradient, taken = found
+        change, gradient = new_gradient - gradient, new_gradient
+        curvature.learn(taken, change if free is None else change * free)
         losses.append(step.loss)
-        reason = watch(step) or ""
-        if (
-            not reason
-            and len(losses) > _PERIOD
-            and losses[-1 - _PERIOD] - step.loss < tolerance * abs(step.loss)
-        ):
-            reason = "converged: the loss has stopped falling"
-        if not reason and step.iteration >= max_iterations:
-            reason = "reached the limit on iterations"
-        if reason:
-            raise StopIteration
-
-    if max_iterations < 1:
-        evaluate(np.zeros(len(start)))
-        return steps[0], "reached the limit on iterations"
-    floor = (penalty.centre - start) / np.where(held, 1.0, scales)
-    options = {"maxcor": _HISTORY, "ftol": 0.0, "gtol": 1e-9, "maxiter": 1 << 30, "maxfun": 1 << 30}
-    result = minimize(
-        evaluate,
-        np.zeros(len(start)),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=Bounds(floor, np.inf) if bounded else None,
-        callback=accept,
-        options=options,
-    )
-    flat = (
-        "converged: the gradient is zero" if result.success else "no step lowers the loss further"
-    )
-    return steps[0], reason or flat
+        if reason := watch(step):
+            return step, reason
+        if len(losses) > _PERIOD and losses[-1 - _PERIOD] - step.loss < tolerance * abs(step.loss):
+            return step, "converged: the loss has stopped falling"
+    return step, "reached the limit on iterations"

@@ -31,7 +31,7 @@ log = logging.getLogger("hcrf")
 # With our features, this share of a tuple's cost is taken as if its fields were not linked.
 UNLINKED = 0.3
 _LINK_VARIANCE = 5.0  # When segmenting: a link competes with the sum of many features.
-_SCALING_POWER = 0.3
+_SCALING_POWER = 0.35
 
 Watch = Callable[[Step], str | None]
 
@@ -90,6 +90,9 @@ class Fitter:
             ours = not layout.design.graph.plain
             self.shards.configure("encode", bare, UNLINKED * ours, ours)
             self._encoded = layout
+            # The loss curves along a weight about as its uses do, or its feature's while it errs.
+            (uses,) = self.shards.sum("uses")
+            self._curvature = ((np.abs(uses) + 1) * _counts(layout)) ** _SCALING_POWER
 
     def fit(
         self,
@@ -101,7 +104,6 @@ class Fitter:
         watch: Watch = lambda step: None,
     ) -> Fit:
         self.encode(layout)
-        counts = _counts(layout)
         finite = np.where(np.isinf(penalty.strengths), 0.0, penalty.strengths)
         try:
             with threadpool_limits(1):  # So that sums do not depend on the number of cores.
@@ -109,7 +111,7 @@ class Fitter:
                     lambda weights: self.shards.sum("evaluate", weights),
                     penalty,
                     start,
-                    scales=(counts ** (2 * _SCALING_POWER) + 4 * finite) ** -0.5,
+                    scales=(self._curvature + 4 * finite) ** -0.5,
                     max_iterations=self.settings.max_iterations
                     if iterations is None
                     else iterations,

@@ -93,6 +93,9 @@ class Shard:
         for cases in self._numbered(layout.design.states):
             self._likelihood.add(cases)
 
+    def uses(self) -> tuple[Floats]:
+        return (self._likelihood.uses,)
+
     def evaluate(self, weights: Floats) -> tuple[float, Floats]:
         return self._likelihood.evaluate(np.require(weights, requirements="W"))
 
