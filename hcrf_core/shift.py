@@ -7,10 +7,10 @@ import numpy as np
 from hcrf_core.arrays import Floats, owners
 from hcrf_core.layout import Layout
 
-SOFTNESS = 30.0
-NOISE = 2.0
-POWER = 2.0
-MODE = "feature"
+_SOFTNESS = 30.0  # The soft rule's extra penalty on a feature that only one side has.
+# Penalising features costs accuracy on a near domain, so `auto` phases it in over these distances.
+# It leaves tuples alone: their features differ mostly because sources have different columns.
+_NEAR, _FAR = 0.07, 0.14
 
 
 @dataclass(frozen=True)
@@ -50,18 +50,12 @@ class Shift:
     def penalty_factors(self, rule: str, threshold: float) -> Floats:
         """By how much to multiply each weight's penalty; infinity drops it. Links are kept."""
         size, factors = self.layout.feature_weights, np.ones(self.layout.size)
-        difference = self._difference(self.uses, self.target_uses, 0.0)[:size]
-        if rule == "soft":
-            factors[:size] += (
-                SOFTNESS
-                * (
-                    self._by_feature(NOISE)
-                    if MODE == "feature"
-                    else self._difference(self.uses, self.target_uses, NOISE)[:size]
-                )
-                ** POWER
-            )
+        if rule in ("soft", "auto"):
+            distance = self.distance() * self.layout.design.graph.segment
+            share = np.interp(distance, [_NEAR, _FAR], [0, 1]) if rule == "auto" else 1
+            factors[:size] += share * _SOFTNESS * self._by_feature(1.0) ** 2
             return factors
+        difference = self._difference(self.uses, self.target_uses, 0.0)[:size]
         dropped = {
             "expected": self.target_uses[:size] < 1e-9,
             "difference": difference > threshold,

@@ -54,8 +54,11 @@ class Settings:
     calibrate: bool = _option(
         True, "New sources", "Fit confidences to sources that the model has not seen."
     )
-    adapt_rule: Literal["soft", "expected", "difference", "weighted"] = _option(
-        "soft", "New sources", "How adaptation treats features that differ on the target."
+    adapt_rule: Literal["auto", "soft", "expected", "difference", "weighted"] = _option(
+        "auto",
+        "New sources",
+        "How adaptation treats features that differ on the target. `auto` is `soft` as far as the "
+        "domains differ, and also learns from the target's surest rows.",
     )
     adapt_threshold: float = _option(
         0.9, "New sources", "Where the rules `difference` and `weighted` drop a feature.", 0

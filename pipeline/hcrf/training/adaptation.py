@@ -13,7 +13,7 @@ from hcrf.errors import InputError
 from hcrf.evaluation import score
 from hcrf.scores import Evaluation
 from hcrf.tables import keep, to_batch
-from hcrf.training.fitting import Fit, Fitter, carry_over, fitter_of
+from hcrf.training.fitting import Fit, Fitter, carry_over, carry_penalty, fitter_of
 from hcrf.training.monitor import Monitor
 from hcrf_core.arrays import Floats
 from hcrf_core.model import Model
@@ -27,6 +27,7 @@ _MIN_KEPT = 0.6  # Of held-back F1, or of the labels in use on the target; less 
 _TRIAL_ITERATIONS = 40
 _TRIAL_ROWS = 1000
 _LISTED = 500
+_GUESSING_ROUNDS = 2
 
 
 @dataclass(frozen=True)
@@ -52,29 +53,44 @@ def adapt(fitter: Fitter, fit: Fit, monitor: Monitor) -> tuple[Fit, Adaptation]:
         )
 
     factors = shift.penalty_factors(settings.adapt_rule, settings.adapt_threshold)
-    if settings.relearn:
+    adapted = replace(fit, model=Model(model.layout, model.weights / np.sqrt(factors)))
+    selects = factors.max() > 1
+    if selects and settings.relearn:
         penalty = replace(fit.penalty, strengths=fit.penalty.strengths * factors)
-        adapted = monitor.fit(
-            "Adapting", fitter, model.layout, model.weights / np.sqrt(factors), penalty
-        )
-    else:
-        adapted = replace(fit, model=Model(model.layout, model.weights / np.sqrt(factors)))
+        adapted = monitor.fit("Adapting", fitter, model.layout, adapted.model.weights, penalty)
+    after, guessed = adapted.model.weights, 0
+    collapse = _forgets(fitter, fit, factors) if selects else None
+    if not collapse and settings.adapt_rule == "auto" and settings.relearn:
+        for _ in range(_GUESSING_ROUNDS):
+            adapted, guessed = _self_train(fitter, adapted, monitor)
     target = list(chain.from_iterable(fitter.shards.call("sample_target")))
-    collapse = _degenerate(model, adapted.model, target) or _forgets(fitter, fit, factors)
-    if collapse:
+    if collapse := collapse or _degenerate(model, adapted.model, target):
+        fitter.guess(None)
         return fit, _report(monitor, Adaptation(False, f"it collapsed: {collapse}", distance))
 
-    before, after = np.abs(model.weights), np.abs(adapted.model.weights)
-    dropped = np.flatnonzero((factors > 1) & (after < before / 2))
+    before = np.abs(model.weights)
+    dropped = np.flatnonzero((factors > 1) & (np.abs(after) < before / 2))
     largest = dropped[np.argsort(-(before * uses)[dropped], kind="stable")[:_LISTED]]
     features = [
         dict(zip(("feature", "role", "label"), name, strict=True))
-        | {"weight": model.weights[w], "adapted_weight": adapted.model.weights[w]}
+        | {"weight": model.weights[w], "adapted_weight": after[w]}
         | {"uses_per_token": uses[w] / tokens, "on_target": target_uses[w] / target_tokens}
         for w, name in zip(largest, model.layout.feature_names(largest), strict=True)
     ]
     verdict = f"{len(dropped):,} of {model.layout.size:,} weights dropped or shrunk by half"
+    verdict += f"; learnt from {guessed:,} of the target's rows" if guessed else ""
     return adapted, _report(monitor, Adaptation(True, verdict, distance, len(dropped), features))
+
+
+def _self_train(fitter: Fitter, fit: Fit, monitor: Monitor) -> tuple[Fit, int]:
+    """Learn again with the target's surest labels, and so with features that only it has."""
+    old, guessed = fit.model.layout, fitter.guess(fit.model)
+    if not guessed:
+        return fit, 0
+    layout = fitter.lay_out(old.design.features, fit.model)
+    start = carry_over(fit.model.weights, old, layout)
+    penalty = carry_penalty(fit.penalty, old, layout, fitter.penalty(layout).strengths)
+    return monitor.fit("Learning from the target", fitter, layout, start, penalty), guessed
 
 
 def _report(monitor: Monitor, result: Adaptation) -> Adaptation:

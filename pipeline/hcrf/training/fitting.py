@@ -74,6 +74,11 @@ class Fitter:
         chosen = FeatureCounts.merge(counts).commonest(settings.max_features, settings.min_count)
         return Layout(design, Vocabulary.of(chosen, len(design.columns)))
 
+    def guess(self, model: Model | None) -> int:
+        """Add the target's rows that `model` is sure of to the training rows; returns how many."""
+        self._encoded = None
+        return sum(self.shards.configure("guess", model))
+
     def penalty(self, layout: Layout) -> Penalty:
         variances = np.ones(layout.size)
         if power := self.settings.power:
@@ -134,6 +139,11 @@ def carry_over(values: Floats, old: Layout, new: Layout, default: Floats | float
     """Values by weight, moved to the weights of the same names."""
     at = new.matching(old)
     return np.where(at >= 0, values[at], default)
+
+
+def carry_penalty(penalty: Penalty, old: Layout, new: Layout, default: Floats | float) -> Penalty:
+    strengths = carry_over(penalty.strengths, old, new, default)
+    return Penalty(penalty.prior, strengths, carry_over(penalty.centre, old, new))
 
 
 def _counts(layout: Layout) -> Floats:

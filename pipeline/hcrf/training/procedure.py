@@ -7,7 +7,7 @@ import numpy as np
 
 from hcrf.training.adaptation import Adaptation, adapt
 from hcrf.training.calibration import learn_reference
-from hcrf.training.fitting import Fit, Fitter, carry_over
+from hcrf.training.fitting import Fit, Fitter, carry_over, carry_penalty
 from hcrf.training.monitor import Monitor
 from hcrf_core.layout import Layout
 from hcrf_core.model import Model
@@ -72,8 +72,5 @@ def _prune(fitter: Fitter, fit: Fit, monitor: Monitor) -> Fit:
     features = full.features_for(full.design, large).commonest(len(full.vocabulary))
     layout = Layout(full.design, Vocabulary.of(features, len(full.design.columns), 1.0))
     log.info("Pruning keeps %s of %s weights.", f"{layout.size:,}", f"{full.size:,}")
-    strengths, centre = (
-        carry_over(v, full, layout) for v in (fit.penalty.strengths, fit.penalty.centre)
-    )
-    penalty = replace(fit.penalty, strengths=strengths, centre=centre)
+    penalty = carry_penalty(fit.penalty, full, layout, 0.0)
     return monitor.fit("Pruning", fitter, layout, carry_over(weights, full, layout), penalty)

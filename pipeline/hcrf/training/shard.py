@@ -9,16 +9,19 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from hcrf.cluster.in_process import InProcessCluster
 from hcrf.data.arrays import to_numpy
 from hcrf.errors import InputError
+from hcrf.labeller import Labeller, build_profiles
 from hcrf.sampling import sample
 from hcrf.tables import column, from_source, keep, number, regroup, to_batch, where
 from hcrf_core.arrays import Floats, count_in
-from hcrf_core.batch import RowError, place
+from hcrf_core.batch import Batch, RowError, place
 from hcrf_core.cases import Cases, find_cases
 from hcrf_core.design import Design
 from hcrf_core.layout import Layout
 from hcrf_core.likelihood import Likelihood
+from hcrf_core.model import Model
 from hcrf_core.states import LabelCounts, States
 from hcrf_core.vocabulary import FeatureCounts, count_features
 
@@ -28,6 +31,7 @@ SAMPLE_ROWS, SAMPLE_SOURCES = 1000, 32
 _BATCH_TEXT = 2 << 20  # Bytes of text in a batch, inside which equal fields are run once.
 _BYTES_KEPT = 64 << 20  # A shard of this size is read only once, however often it is loaded.
 _PLACES_NAMED = 5
+_SURE = 0.9
 
 
 @dataclass
@@ -55,7 +59,7 @@ class Survey:
 
 
 class Shard:
-    """`load` and `encode` set it up; the other methods are pure functions of their arguments.
+    """`load`, `guess` and `encode` set it up; the other methods are pure functions of their arguments.
 
     Arguments are copied because those from Ray are read-only, which Numba would compile for anew.
     """
@@ -64,11 +68,12 @@ class Shard:
         self._parts, self._target = parts, target
         self._kept: list[pa.Table] | None = None
         self._cases: list[Cases] = []
+        self._guessed: list[Cases] = []
         self._held_out: str | None = None
 
     def load(self, segment: bool, held_out: str | None = None) -> Survey:
         """Read the labelled rows, except those of one source."""
-        self._cases, self._held_out, survey = [], held_out, Survey()
+        self._cases, self._guessed, self._held_out, survey = [], [], held_out, Survey()
         tables: Iterable[pa.Table] = self._tables()
         if held_out is not None:
             tables = (keep(table, ~from_source(table, held_out)) for table in tables)
@@ -110,6 +115,20 @@ class Shard:
     def sample_target(self) -> list[pa.Table]:
         return sample(self._target_tables(), SAMPLE_ROWS, SAMPLE_SOURCES)
 
+    def guess(self, model: Model | None) -> int:
+        """Also train on the labels that `model` is sure of in a sample of the target, or stop."""
+        self._guessed = []
+        for rows in self.sample_target() if model else ():
+            assert model
+            profiles = build_profiles(InProcessCluster(), model, [[rows]])
+            labelled = Labeller(model, profiles, _SURE).label(rows)
+            rows = rows.set_column(0, "fields", labelled["fields"])
+            if model.graph.segment:  # Unsure boundaries cannot be left open.
+                rows = keep(rows, to_numpy(column(labelled, "confidence")) >= _SURE)
+            for table in regroup([_with_labels(rows)], _BATCH_TEXT):
+                self._guessed.append(_cases_of(table, model.graph.segment)[1])
+        return sum(len(cases.rows) - 1 for cases in self._guessed)
+
     def _target_tables(self) -> Iterator[pa.Table]:
         if self._held_out is None:
             return chain.from_iterable(self._target)
@@ -128,15 +147,11 @@ class Shard:
         self._kept = kept if size <= _BYTES_KEPT else None
 
     def _numbered(self, states: States) -> Iterator[Cases]:
-        return (cases.renumbered(states.field_labels, states.token_labels) for cases in self._cases)
+        for cases in self._cases + self._guessed:
+            yield cases.renumbered(states.field_labels, states.token_labels)
 
     def _add(self, table: pa.Table, segment: bool) -> Survey:
-        batch = to_batch(table, labelled=True)
-        try:
-            tokens, placed = place(batch, segment=segment)
-        except RowError as error:
-            raise InputError(f"{where(table, error.row)}: {error}.") from None
-        cases = find_cases(batch, tokens.strings, placed)
+        batch, cases = _cases_of(table, segment)
         self._cases.append(cases)
         names, sources = number(column(table, "source"))
         counts = np.bincount(sources + 1).tolist()
@@ -149,6 +164,15 @@ class Shard:
             [where(table, int(row)) for row in lost],
             sample([table], SAMPLE_ROWS, SAMPLE_SOURCES),
         )
+
+
+def _cases_of(table: pa.Table, segment: bool) -> tuple[Batch, Cases]:
+    batch = to_batch(table, labelled=True)
+    try:
+        tokens, placed = place(batch, segment=segment)
+    except RowError as error:
+        raise InputError(f"{where(table, error.row)}: {error}.") from None
+    return batch, find_cases(batch, tokens.strings, placed)
 
 
 def _with_labels(table: pa.Table) -> pa.Table:
