@@ -62,7 +62,7 @@ spec:
                   exec hcrf submit --address http://hcrf-head-svc:8265 --
                   label s3://hcrf/crawl/$(date +%F) --model models:/weather@champion
                   --out s3://hcrf/labels/$(date +%F)
-                  --baseline s3://hcrf/labels/$(date +%F --date yesterday)
+                  --baseline s3://hcrf/labels
               env:
                 - name: RAY_AUTH_TOKEN # KubeRay makes this Secret, named after the cluster.
                   valueFrom:

@@ -34,7 +34,11 @@ def label(
     top_k: Annotated[int, typer.Option(help="Also give each row's K best labellings.")] = 1,
     wide: Annotated[bool, _flag("--wide", "Also write a column for each label.")] = False,
     baseline: Annotated[
-        str | None, typer.Option(help="An earlier output. Exit 3 if a source has changed since.")
+        str | None,
+        typer.Option(
+            help="An earlier output, or the folder of nights that holds --out. "
+            "Exit 3 if a source has changed since."
+        ),
     ] = None,
     max_rejects: Annotated[
         float, typer.Option(help="Exit 3 if more than this share of the rows is rejected.")
@@ -71,7 +75,7 @@ def label(
         print_json(result.to_dict())
     else:
         _print_columns(result)
-        if baseline is not None:
+        if result.baseline is not None:
             _print_alarms(result)
         _print_counts(result)
     if result.needs_attention:
@@ -96,13 +100,15 @@ def _print_columns(result: "hcrf.Labelling") -> None:
 
 def _print_alarms(result: "hcrf.Labelling") -> None:
     if not result.alarms:
-        print("No source has drifted from the baseline.")
+        print(f"No source has drifted from {safe(result.baseline)}")
         return
     rows = [
         (a.source or "(none)", a.place or "", a.change, _examples(a.before), _examples(a.after))
         for a in result.alarms[:_ALARMS]
     ]
-    print_table("Drift", ["source", "where", "change", "before", "after"], rows)
+    print_table(
+        f"Drift from {result.baseline}", ["source", "where", "change", "before", "after"], rows
+    )
     if len(result.alarms) > _ALARMS:
         print(f"... and {len(result.alarms) - _ALARMS:,} more, which --json lists.")
     sources = dict.fromkeys(alarm.source or "(none)" for alarm in result.alarms)

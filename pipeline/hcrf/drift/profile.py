@@ -1,5 +1,6 @@
 """A small description of each source: how often each position and each label shows each trait."""
 
+import re
 import string
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -15,11 +16,16 @@ from hcrf.tables import column, number
 from hcrf_core.arrays import Ints
 
 NO_SOURCE = ""
+POSITION = "position"
 RARE = 0.05  # A trait with a smaller share is left out.
 
 _FORMAT_LENGTH = 16
+_START_LENGTH = 3
+_QUANTITY = r"^[-+\x{2212}]?\d[\d.,]*\s*[°º]?\s*(?P<unit>\pL[\pL/]{0,4})$"
+# These follow a number too, but change from night to night.
+_NO_UNIT = r"^(am|pm|st|nd|rd|th|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*)$"
 _SHORT = (2, 4, 8, 16, 32, 64)
-_SYMBOLS = {  # What a byte is in a format. Any byte beyond ASCII is a `?`.
+_SYMBOLS = {  # What a byte is in a format. Any byte beyond ASCII is a `~`.
     "9": string.digits,
     "A": string.ascii_uppercase,
     "a": string.ascii_lowercase,
@@ -39,8 +45,8 @@ def describe(sample: pa.Table, counts: Iterable[Mapping[str, int]]) -> dict[str,
     the count of those rows that have each.
     """
     totals: Counter[str] = Counter()
-    for rows in counts:
-        totals.update(rows)
+    for count in counts:
+        totals.update(count)
     sources: dict[str, Any] = {name: {"rows": rows} for name, rows in sorted(totals.items())}
     if not len(sample):
         return sources
@@ -50,7 +56,7 @@ def describe(sample: pa.Table, counts: Iterable[Mapping[str, int]]) -> dict[str,
         sources.setdefault(names[owner], {}).update(sampled=len(rows), places={})
     found = cells(sample)
     kinds = _traits(found)
-    places = [f"position {i + 1}" for i in range(MAX_POSITIONS)]
+    places = [f"{POSITION} {i + 1}" for i in range(MAX_POSITIONS)]
     places += [f"label {name}" for name in found.names]
     # A row counts once under a label, so that rows are the independent draws.
     first = np.unique(found.rows * len(places) + found.labels + 1, return_index=True)[1]
@@ -85,21 +91,34 @@ def _traits(found: Cells) -> list[Kind]:
     """The labels come first."""
     every = np.arange(len(found.rows))
     formats = _formats(found.texts)
-    lengths = to_numpy(pc.utf8_length(found.texts))
-    symbols = [*_SYMBOLS]
-    has = [to_numpy(pc.match_substring(formats.dictionary, symbol)) for symbol in symbols]
-    flags = np.column_stack([np.column_stack(has)[to_numpy(formats.indices)]])
-    flags = np.column_stack([flags, *(lengths <= bound for bound in _SHORT)])
-    flagged = [f"contains {_NAMES.get(symbol, symbol)}" for symbol in symbols]
+    format_of, lengths = to_numpy(formats.indices), to_numpy(pc.utf8_length(found.texts))
+    has = [to_numpy(pc.match_substring(formats.dictionary, s))[format_of] for s in _SYMBOLS]
+    flags = np.column_stack([*has, *(lengths <= bound for bound in _SHORT)])
+    flagged = [f"contains {_NAMES.get(symbol, symbol)}" for symbol in _SYMBOLS]
     flagged += [f"has at most {bound} characters" for bound in _SHORT]
-    starts, start_of = number(pc.utf8_slice_codeunits(formats.dictionary, 0, _FORMAT_LENGTH))
-    doubt = np.column_stack([found.confidences < bound for bound in (0.5, 0.9)])
+
+    def beginnings(verb: str, length: int) -> Kind:
+        names, numbers = number(pc.utf8_slice_codeunits(formats.dictionary, 0, length))
+        return "format", [f"{verb} like {name}" for name in names], every, numbers[format_of]
+
+    doubted = np.flatnonzero(found.confidences < 0.5)
     return [
         ("label", ["has no label", *(f"is {n}" for n in found.names)], every, found.labels + 1),
-        ("format", [f"looks like {s}" for s in starts], every, start_of[to_numpy(formats.indices)]),
-        ("format", flagged, *np.nonzero(flags)),
-        ("confidence", ["has confidence below 0.5", "has confidence below 0.9"], *doubt.nonzero()),
+        beginnings("looks", _FORMAT_LENGTH),
+        beginnings("starts", _START_LENGTH),
+        _units(found.texts),
+        ("format", flagged, *np.divmod(np.flatnonzero(flags), len(flagged))),
+        ("confidence", ["has confidence below 0.5"], doubted, np.zeros_like(doubted)),
     ]
+
+
+def _units(texts: pa.StringArray) -> Kind:
+    """`77 F` and `25 C` have one format."""
+    units = pc.struct_field(pc.extract_regex(texts, _QUANTITY), "unit")
+    names, numbers = number(units)
+    is_unit = np.array([*(not re.match(_NO_UNIT, name.lower()) for name in names), False])
+    at = np.flatnonzero(is_unit[numbers])
+    return "format", [f"is in {name}" for name in names], at, numbers[at]
 
 
 def _formats(texts: pa.StringArray) -> pa.DictionaryArray:

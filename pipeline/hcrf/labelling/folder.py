@@ -1,9 +1,11 @@
 """The output folder. Work is staged out of readers' sight, then published by renaming."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import PurePath
 
 import pyarrow.fs as fs
 
@@ -103,6 +105,19 @@ class Folder:
             for name in self.sizes(""):
                 if name.startswith(f".{NAME}."):
                     storage.remove(self / name)
+
+
+def real_path(location: storage.Location) -> PurePath:
+    """The same for every way of writing one location."""
+    text = os.fspath(location)
+    return PurePath(text if storage.is_uri(text) else os.path.realpath(os.path.expanduser(text)))
+
+
+def refuse_own_output(inputs: Iterable[storage.Location], out: storage.Location) -> None:
+    folder = real_path(out)
+    for location in inputs:
+        if real_path(location).is_relative_to(folder) and storage.exists(location):
+            raise InputError(f"The input {location} is inside --out. Choose another --out.")
 
 
 @contextmanager

@@ -12,14 +12,14 @@ import pyarrow as pa
 
 from hcrf.cluster import Cluster, open_cluster
 from hcrf.data import Data, plan
-from hcrf.drift.alarm import compare
 from hcrf.drift.columns import guess_columns
 from hcrf.drift.profile import describe
 from hcrf.errors import InputError
 from hcrf.labelling import work
+from hcrf.labelling.baseline import find_alarms, read_baseline
 from hcrf.labelling.files import read_parquet
-from hcrf.labelling.folder import Folder, open_folder
-from hcrf.labelling.manifest import NAME, Manifest, Stored, read_manifest
+from hcrf.labelling.folder import Folder, open_folder, refuse_own_output
+from hcrf.labelling.manifest import Manifest, Stored
 from hcrf.labelling.request import Harvest, Request, require_some
 from hcrf.labelling.result import Labelling
 from hcrf.labelling.update import Outcome, Update
@@ -59,7 +59,8 @@ def label(
     min_confidence: leave fields below it unlabelled.
     top_k: also give each row's best labellings, as `alternatives`.
     wide: also give a column for each label.
-    baseline: an earlier output folder, to compare each source with.
+    baseline: an earlier output folder to compare each source with, or the folder that holds
+        `out` and the earlier nights.
     max_rejects: the share of rows that may be rejected before the result needs attention.
     overwrite: replace rows made by another model or settings, or from files no longer in `data`.
     keep_missing: keep the rows of files that are no longer in `data`.
@@ -70,8 +71,11 @@ def label(
     check_decoding(min_confidence, top_k)
     if not 0 <= max_rejects <= 1:
         raise InputError(f"--max-rejects is a share from 0 to 1, such as 0.05, not {max_rejects}.")
+    tracked = should_track(track, by_default=baseline is not None)
     reading, loaded = reading_from(options), load(model)
-    before = None if baseline is None else _read_baseline(baseline)
+    if out is not None:
+        refuse_own_output(locations(data), out)
+    compared, before = (None, None) if baseline is None else read_baseline(baseline, out)
     found = plan(
         data,
         reading,
@@ -80,11 +84,10 @@ def label(
         skip=out,
         labels=loaded.field_labels,
     )
-    require_some(found.units or (found.unreadable and found.fingerprints), found.unreadable)
+    require_some([unit.file for unit in found.units], found.unreadable)
     request = Request(found, loaded, reading, independent, min_confidence, top_k, wide)
     params = {"model": loaded.origin, "model_digest": loaded.digest, "out": out}
-    params |= {"baseline": baseline, **request.settings}
-    tracked = should_track(track, by_default=baseline is not None)
+    params |= {"baseline": compared, **request.settings}
     with start_run("label", params, enabled=tracked) as run:
         with ExitStack() as stack:
             folder = None if out is None else stack.enter_context(open_folder(out))
@@ -100,10 +103,11 @@ def label(
             else:
                 outcome, good, bad = _in_memory(request, cluster)
         manifest = outcome.manifest
-        tables = {unit.file for unit in found.units if unit.layout.flat}
+        tables = request.tables()
         headers = {file: e.header for file, e in manifest.files.items() if file in tables}
         result = Labelling(
-            out=folder and folder.location,
+            out=folder.location if folder else None,
+            baseline=compared,
             model=manifest.model["uri"],
             model_digest=loaded.digest,
             rows_labelled=manifest.rows_labelled,
@@ -111,8 +115,8 @@ def label(
             rows_reused=outcome.rows_reused,
             over_budget=_over_budget(outcome, max_rejects),
             unreadable=manifest.unreadable,
-            columns=[] if loaded.segments else guess_columns(outcome.sample, headers),
-            alarms=[] if before is None else _alarms(before, manifest),
+            columns=guess_columns(outcome.sample, headers),
+            alarms=[] if before is None else find_alarms(before, outcome, request.fingerprints()),
             seconds=time.monotonic() - started,
             _table=lambda: _concatenate(good, request.columns(manifest.extra).schema),
             _rejects=partial(_concatenate, bad, work.REJECT_SCHEMA),
@@ -122,27 +126,6 @@ def label(
             run.log_data("labelling", found.fingerprints)
             _track(run, result, examples=log_examples or not run.shared)
     return replace(result, run_id=run.id)
-
-
-def _read_baseline(baseline: Location) -> Manifest:
-    manifest = read_manifest(Folder(baseline) / NAME)
-    if manifest is None:
-        raise InputError(
-            f"--baseline {baseline} holds no finished output of hcrf label: it has no {NAME}. "
-            "Name an earlier night, or leave the option out."
-        )
-    return manifest
-
-
-def _alarms(before: Manifest, after: Manifest) -> list[Any]:
-    def basis(manifest: Manifest) -> tuple[Any, ...]:
-        settings = manifest.settings
-        return manifest.model["sha256"], settings.get("independent"), settings.get("min_confidence")
-
-    comparable = basis(before) == basis(after)
-    if not comparable:
-        log.info("The baseline has another model or settings, so its labels are not compared.")
-    return compare(before.sources, after.sources, labels=comparable)
 
 
 def _in_folder(folder: Folder, manifest: Manifest) -> tuple[Tables, Tables]:
@@ -173,7 +156,7 @@ def _in_memory(request: Request, cluster: Cluster) -> tuple[Outcome, Tables, Tab
     )
     whole = [result for unit, result in zip(units, results, strict=True) if unit.file in files]
     return (
-        Outcome(manifest, sample, files, 0),
+        Outcome(manifest, sample, files, sample, 0),
         lambda: [table for _, good, _ in whole for table in good],
         lambda: [table for _, _, bad in whole for table in bad],
     )

@@ -57,6 +57,14 @@ class Request:
             read_as[unit.file].append((unit.size, unit.layout.flat and unit.layout.stem))
         return {f: digest(content, read_as[f]) for f, content in self.plan.fingerprints.items()}
 
+    def tables(self) -> set[str]:
+        """The files whose columns are fields."""
+        return {
+            layout.file
+            for contents, layout in self.plan._inputs
+            if layout.flat and layout.roles(contents.schema.names).fields
+        }
+
     def columns(self, extra: pa.Schema) -> Columns:
         labelled = Labeller(self.model.engine, {}, self.min_confidence, self.top_k).schema
         return Columns(extra, labelled, self.model.field_labels if self.wide else ())

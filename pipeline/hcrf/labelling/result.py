@@ -16,6 +16,7 @@ class Labelling:
     """The counts are those of the whole output, which may include the work of earlier runs."""
 
     out: str | None
+    baseline: str | None  # The earlier output that it was compared with.
     model: str | None  # Its path, or its MLflow URI with any alias resolved to a version.
     model_digest: str
     rows_labelled: int
@@ -49,15 +50,9 @@ class Labelling:
         return self._rejects()
 
     def to_dict(self) -> dict[str, Any]:
-        names = ["out", "model", "model_digest", "rows_read", "rows_labelled", "rows_rejected"]
-        names += [
-            "rows_reused",
-            "needs_attention",
-            "over_budget",
-            "unreadable",
-            "seconds",
-            "run_id",
-        ]
+        names = ["out", "baseline", "model", "model_digest", "seconds", "run_id"]
+        names += ["rows_read", "rows_labelled", "rows_rejected", "rows_reused"]
+        names += ["needs_attention", "over_budget", "unreadable"]
         return {name: getattr(self, name) for name in names} | {
             "columns": [asdict(guess) for guess in self.columns],
             "alarms": [asdict(alarm) for alarm in self.alarms],

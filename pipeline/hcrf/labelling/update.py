@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
+import xxhash
 
 from hcrf import storage
 from hcrf.cluster import Cluster
@@ -33,6 +34,7 @@ class Outcome:
     manifest: Manifest
     sample: pa.Table
     fresh: Collection[str]  # The files that this run added or replaced.
+    fresh_sample: pa.Table  # Of those files alone.
     rows_reused: int
 
 
@@ -117,7 +119,7 @@ class Update:
         folder.clear(STAGING)
         folder.clear(PROFILES, but=f"{PROFILES}/{self._recipe}.arrow")
         reused = sum(part.rows for entry in kept.values() for part in entry.parts)
-        return Outcome(manifest, sample, fresh, reused + harvest.rows_reused)
+        return Outcome(manifest, sample, fresh, samples[0], reused + harvest.rows_reused)
 
     def _label(self, cluster: Cluster, columns: Columns) -> Harvest:
         request, folder = self._request, self._folder
@@ -131,7 +133,8 @@ class Update:
         save_profiles(store, profiles, basis)
 
         staged, tasks = folder.sizes(STAGING), []
-        shape = digest(self._recipe, columns.schema.serialize().to_pybytes().hex())
+        evidence = {name: xxhash.xxh3_64_hexdigest(profile) for name, profile in profiles.items()}
+        shape = digest(self._recipe, evidence, columns.schema.serialize().to_pybytes().hex())
         for unit in self.units:
             name = f"{STAGING}/{digest(shape, unit.file, self._todo[unit.file], unit.index)}.done"
             tasks.append(work.Task(unit, folder / name, name in staged))
