@@ -153,10 +153,15 @@ def weigh(profile: Profile, split: SplitRows) -> Evidence:
         likeness[fields[part]] = (members * to_each).sum(axis=1)
 
     row_of = owners(where.rows)
-    row_likeness = np.bincount(row_of, likeness, len(where.widths)) / np.maximum(
-        sizes_of(where.rows), 1
+    # A second layout in the sample looks like its columns too, but more like other ones.
+    pieces = np.array_split(rows, 1 + rows.shape[1] * len(columns) // _MAX_CELLS, axis=1)
+    likest = np.concatenate([columns.likeness.to_all(piece).max(axis=1) for piece in pieces])
+    row_likeness, misplaced = (
+        np.bincount(row_of, values, len(where.widths)) / np.maximum(sizes_of(where.rows), 1)
+        for values in (likeness, likest[split.sequence_of] - likeness)
     )
-    row_fits = sigmoid(4 + 8 * row_likeness) * (where.widths <= len(columns))
+    row_fits = sigmoid(4 + 8 * row_likeness) * sigmoid(6 - 12 * misplaced)
+    row_fits *= where.widths <= len(columns)
     fits = sigmoid(4 + 4 * likeness) * row_fits[row_of]
     labels, stability, support = found[:, :-2], found[:, -2], found[:, -1]
     prior = np.log(fits[:, None] * labels + ((1 - fits + 1e-12) / labels.shape[1])[:, None])
