@@ -73,7 +73,8 @@ class Model:
         if isinstance(rows, str):
             raise InputError("Pass a list of rows, not one string.")
         rows = list(rows)
-        raw = bool(rows) and all(isinstance(row, str) for row in rows)
+        given = [row for row in rows if row is not None]
+        raw = bool(given) and all(isinstance(row, str) for row in given)
         if raw and not self.segments:
             raise InputError(
                 "A row must be a list of fields; to label raw strings, train with segment."
@@ -95,7 +96,7 @@ def _as_batch(rows: Sequence[Any], raw: bool) -> tuple[Batch, Any]:
     cells = [cell for row in split for cell in row]
     try:
         texts = Strings.of("" if cell is None else str(cell) for cell in cells)
-        whole = Strings.of(rows) if raw else None
+        whole = Strings.of(row or "" for row in rows) if raw else None
     except UnicodeEncodeError as error:
         raise InputError(f"{error.object[:80]!a} is not valid Unicode.") from None
     offsets = offsets_of(np.fromiter(map(len, split), np.int64, len(split)))
