@@ -39,6 +39,7 @@ class Comparison:
     confidences: Floats  # by field outcome; NaN where nothing was predicted
     scored: Bools  # by row: whether it has a gold field label
     right: Bools  # by row: whether all its field outcomes agree
+    lost_spans: Ints  # fields of the batch with a span in which no token starts
 
 
 def compare(batch: Batch, prediction: Prediction, states: States) -> Comparison:
@@ -99,6 +100,7 @@ def compare(batch: Batch, prediction: Prediction, states: States) -> Comparison:
         np.append(guess.confidences, np.nan)[theirs],
         scored,
         scored & ~wrong,
+        cases.lost_spans,
     )
 
 

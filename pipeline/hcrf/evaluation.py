@@ -69,6 +69,12 @@ def evaluate(
         parts = [Part(unit) for unit in found.units]
         counts = score(cluster, loaded.engine, parts, independent, mistakes=report is not None)
         result = summarise(counts, loaded.engine)
+        if counts.lost_spans:
+            log.warning(
+                "%d fields have a span that lies inside a token, so it is not scored: %s.",
+                counts.lost_spans,
+                "; ".join(counts.lost_places),
+            )
         if run.enabled:
             run.log_data("evaluation", found.fingerprints)
         log_evaluation(run, result)

@@ -17,6 +17,7 @@ from hcrf_core.metrics import Comparison, Outcomes, compare
 
 BINS = 10
 _EXAMPLES = 3
+_PLACES_NAMED = 5
 LEVELS = ("fields", "tokens", "spans", "field_tokens")
 
 Source = str | None
@@ -47,6 +48,8 @@ class Tally:
     bins: dict[Source, np.ndarray] = field(default_factory=dict)
     examples: dict[Pair, list[Example]] = field(default_factory=dict)
     mistakes: Mistakes = field(default_factory=dict)  # Only if asked for.
+    lost_spans: int = 0  # Fields with a span in which no token starts.
+    lost_places: list[str] = field(default_factory=list)
 
     def add(self, other: "Tally") -> None:
         for level, counts in other.pairs.items():
@@ -58,6 +61,8 @@ class Tally:
             by_text = {example.text: example for example in examples + self.examples.get(pair, [])}
             self.examples[pair] = sorted(by_text.values(), key=lambda e: e.text)[:_EXAMPLES]
         merge_mistakes(self.mistakes, other.mistakes)
+        self.lost_spans += other.lost_spans
+        self.lost_places = (self.lost_places + other.lost_places)[:_PLACES_NAMED]
 
 
 def tally(tables: Iterable[pa.Table], labeller: Labeller, mistakes: bool = False) -> Tally:
@@ -84,6 +89,9 @@ def _count(rows: pa.Table, batch: Batch, comparison: Comparison) -> Tally:
         columns = source_of[outcomes.rows], outcomes.gold, outcomes.predicted
         for (source, gold, predicted), count in _combinations(*columns):
             found.pairs[level][sources[source], (labels[gold], labels[predicted])] += count
+    lost = batch.rows.searchsorted(comparison.lost_spans, "right") - 1
+    found.lost_spans = len(lost)
+    found.lost_places = [where(rows, row) for row in lost[:_PLACES_NAMED].tolist()]
     scored = comparison.scored
     for (source, right), count in _combinations(source_of[scored], comparison.right[scored]):
         found.rows[sources[source], bool(right)] += count
