@@ -46,8 +46,12 @@ def _extend(base: FeatureSet, given: dict[str, Any], folder: str) -> FeatureSet:
     for name, table in tables.items():
         if not isinstance(table, dict):
             raise ValueError(f"{name} must be a table, written [{name}]")
+        if "conjunctions" in table:
+            raise ValueError(f"conjunctions must come before any table; here it is in [{name}]")
         for key, value in table.items():
             _require(isinstance(value, _TABLES[name]), f"{name}.{key}", value)
+            if not value:
+                raise ValueError(f"{name}.{key} is empty")
     conjunctions = given.get("conjunctions", [])
     _require(isinstance(conjunctions, list), "conjunctions", conjunctions)
     for name, entries in tables["gazetteers"].items():
