@@ -100,19 +100,19 @@ def reading_errors(location: str) -> Iterator[None]:
 def find(locations: Iterable[Location], skip: Location | None) -> list[File]:
     """The files that `locations` name, sorted, each once."""
     found: dict[str, File] = {}
-    left_out = None if skip is None else _identity(os.fspath(skip)) + "/"
+    left_out = None if skip is None else identity(os.fspath(skip)) + "/"
     for location in (os.fspath(item) for item in locations):
         with reading_errors(location):
             files = _expand(location, left_out)
         if not files:
             raise InputError(f"{location}: no such file, or no CSV, Excel, JSON Lines or Parquet.")
         for file in files:
-            same = found.setdefault(_identity(file.location), file)
-            found[_identity(file.location)] = min(same, file, key=lambda f: f.location)
+            same = found.setdefault(identity(file.location), file)
+            found[identity(file.location)] = min(same, file, key=lambda f: f.location)
     return sorted(found.values(), key=lambda file: file.location)
 
 
-def _identity(location: str) -> str:
+def identity(location: str) -> str:
     system, path = locate(location)
     return os.path.realpath(path) if isinstance(system, fs.LocalFileSystem) else path.rstrip("/")
 
@@ -134,7 +134,7 @@ def _expand(location: str, left_out: str | None) -> list[File]:
     for names, info in _walk(system, root.rstrip("/") or "/", (), parts[fixed:]):
         name = "/".join(names)
         file = File(f"{folder}/{name}", info.size)
-        if left_out and _identity(file.location).startswith(left_out):
+        if left_out and identity(file.location).startswith(left_out):
             continue
         if file.suffix in FORMATS or (parts[fixed:] and file.suffix == File(location).suffix):
             files.append(file)

@@ -14,6 +14,7 @@ from hcrf import storage
 from hcrf.cluster import open_cluster
 from hcrf.cluster.in_process import InProcessCluster
 from hcrf.data import Data, Plan, plan
+from hcrf.data.files import identity
 from hcrf.errors import HcrfError, InputError
 from hcrf.evaluation import log_evaluation, score, summarise
 from hcrf.feature_file import choose_features
@@ -31,6 +32,7 @@ from hcrf.training.fitting import Fitter
 from hcrf.training.monitor import Monitor
 from hcrf.training.procedure import Learnt, learn
 from hcrf.training.shard import Shard, Survey
+from hcrf_core.templates import FeatureSet
 
 log = logging.getLogger("hcrf")
 
@@ -76,7 +78,7 @@ def train(
     An interrupted call with an `out` carries on from its checkpoint when it is made again.
     """
     old = None if init is None else load(init)
-    settings, reading = sort_options(_inherited(old) | options, Settings, Reading)
+    settings, reading = sort_options(inherited_settings(old) | options, Settings, Reading)
     tracked = should_track(track, by_default=True)
     if register is not None and not tracked:
         raise InputError("--register needs tracking, which is turned off.")
@@ -84,24 +86,17 @@ def train(
     InProcessCluster().check_visible([*given[0], *given[1]], locations(out))
     if out is not None:
         storage.check_writable(out)
-    same_kind = old and all(
-        _inherited(old)[key] == getattr(settings, key) for key in ("features", "segment")
-    )
-    features = choose_features(
-        settings, old.engine.layout.design.features if old and same_kind else None
-    )
+    features = features_from(settings, old)
 
     def planned(rows: Data, labelled: bool, labels: list[str]) -> Plan:
         found = plan(rows, reading, labelled=labelled, segments=settings.segment, labels=labels)
         require_readable(found)
+        if out is not None and identity(os.fspath(out)) in {identity(u.file) for u in found.units}:
+            raise InputError(f"{out} is one of the input files; the model would replace it.")
         return found
 
     plans = {"training": planned(data, True, old.field_labels if old else [])}
     plans |= {} if adapt_to is None else {"target": planned(adapt_to, False, [])}
-    if out is not None and any(
-        unit.file == storage.locate(out)[1] for unit in plans["training"].units
-    ):
-        raise InputError(f"{out} is one of the input files; the model would replace it.")
     params = settings.resolved() | {"init": old and old.origin}
     checkpoint = None
     if out is not None:
@@ -162,10 +157,19 @@ def _register(run: Run, name: str, out: storage.Location | None) -> str:
         raise type(error)(f"The model is in {out}, but is not registered. {error}") from None
 
 
-def _inherited(old: Model | None) -> dict[str, Any]:
+def inherited_settings(old: Model | None) -> dict[str, Any]:
     """The settings that say what kind of model the old one is."""
     kinds = ("segment", "structure", "link", "full_product", "features")
     return {name: old.engine.about["settings"][name] for name in kinds} if old else {}
+
+
+def features_from(settings: Settings, old: Model | None) -> FeatureSet:
+    same_kind = old and all(
+        inherited_settings(old)[key] == getattr(settings, key) for key in ("features", "segment")
+    )
+    return choose_features(
+        settings, old.engine.layout.design.features if old and same_kind else None
+    )
 
 
 def warn_of_lost_spans(survey: Survey) -> None:
