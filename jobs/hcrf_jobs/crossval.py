@@ -33,13 +33,7 @@ def crossval(
         return
     print_evaluation(result.evaluation)
     if len(result.trials) > 1:
-        trials = [
-            (
-                " ".join(f"{name}={value}" for name, value in trial.settings.items()),
-                trial.evaluation.mean,
-            )
-            for trial in result.trials
-        ]
+        trials = [(trial.name, trial.evaluation.mean) for trial in result.trials]
         print_scores("Means by setting; the tables above are the best one's", "settings", trials)
     if result.run_id:
         print(f"MLflow run {result.run_id}; `hcrf ui` shows it.")

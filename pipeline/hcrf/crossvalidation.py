@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, fields, replace
 from itertools import product
 from typing import Any
@@ -12,7 +13,6 @@ from hcrf.cluster import Cluster, Shards, open_cluster
 from hcrf.data import Data, Unit, plan
 from hcrf.errors import InputError
 from hcrf.evaluation import log_evaluation, score, summarise
-from hcrf.feature_file import choose_features
 from hcrf.model import ModelLike, load
 from hcrf.reading import Reading
 from hcrf.running import LARGE_TO_TRAIN, locations, should_track
@@ -22,11 +22,12 @@ from hcrf.tables import Part, from_source, keep, require_readable, share_out
 from hcrf.tallying import Tally
 from hcrf.tracking import Run, start_run
 from hcrf.training.fitting import Fitter
-from hcrf.training.job import log_training, warn_of_lost_spans
+from hcrf.training.job import features_from, inherited_settings, log_training, warn_of_lost_spans
 from hcrf.training.monitor import Monitor
 from hcrf.training.procedure import learn
 from hcrf.training.shard import Shard
 from hcrf_core.model import Model
+from hcrf_core.templates import FeatureSet
 
 log = logging.getLogger("hcrf")
 
@@ -39,6 +40,10 @@ class Trial:
 
     settings: dict[str, Any]  # Those that were given several values.
     evaluation: Evaluation
+
+    @property
+    def name(self) -> str:
+        return _describe(self.settings)
 
 
 @dataclass(frozen=True)
@@ -76,10 +81,17 @@ def crossval(
 
     adapt: adapt each model to the held-out source's rows, without their labels.
     independent: label each held-out row by itself.
+    init: a model to start each fit from. It should have seen none of these sources.
     options: those of `Settings` and `Reading`. Give a setting a list to try each of its values.
     """
+    old = None if init is None else load(init)
+    options = inherited_settings(old) | options
     names = [setting.name for setting in fields(Settings)]
-    lists = {n: list(v) for n, v in options.items() if n in names and isinstance(v, list | tuple)}
+    lists = {
+        n: list(dict.fromkeys(v))
+        for n, v in options.items()
+        if n in names and isinstance(v, list | tuple)
+    }
     choices = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
     if not choices:
         raise InputError("A setting was given an empty list of values.")
@@ -87,18 +99,17 @@ def crossval(
     first, reading = sorted_options[0]
     varied = [name for name, values in lists.items() if len(values) > 1]
     segments = any(settings.segment for settings, _ in sorted_options)
-    found = plan(data, reading, labelled=True, segments=segments)
+    features = [features_from(settings, old) for settings, _ in sorted_options]
+    labels = old.field_labels if old else []
+    found = plan(data, reading, labelled=True, segments=segments, labels=labels)
     require_readable(found)
-    old = None if init is None else load(init).engine
+    if old:
+        log.warning("The scores are too high for any source that the --init model was trained on.")
 
-    def params(settings: Settings) -> dict[str, Any]:
-        return asdict(settings) | {
-            "penalty": settings.strength,
-            "adapt": adapt,
-            "independent": independent,
-        }
-
-    common = params(first) | {name: lists[name] for name in varied}
+    own = {"adapt": adapt, "independent": independent, "init": old and old.origin}
+    tried = [settings.resolved() | own for settings, _ in sorted_options]
+    values = {name: list(dict.fromkeys(each[name] for each in tried)) for name in tried[0]}
+    common = {name: ", ".join(map(str, listed)) for name, listed in values.items()}
     with (
         start_run("crossval", common, enabled=should_track(track, by_default=True)) as run,
         open_cluster(workers, address, large=found.size > LARGE_TO_TRAIN // 4) as cluster,
@@ -110,22 +121,29 @@ def crossval(
         with cluster.hold(
             Shard, [(parts,) for parts in share_out(found.units, cluster.workers)]
         ) as shards:
-            folds = _Folds(
-                cluster, shards, found.units, _sources(shards, first), adapt, independent, old
-            )
+            sources, start = _sources(shards, first), old.engine if old else None
+            folds = _Folds(cluster, shards, found.units, sources, adapt, independent, start)
             trials = []
-            for settings, _ in sorted_options:
+            for (settings, _), feature_set, logged in zip(
+                sorted_options, features, tried, strict=True
+            ):
                 choice = {name: getattr(settings, name) for name in varied}
+                name = _describe(choice)
                 if varied:
-                    name = " ".join(f"{name}={value}" for name, value in choice.items())
                     log.info("Trying %s", name)
-                    with run.child(name, params(settings)) as child:
-                        trials.append(Trial(choice, folds.run(child, settings, params(settings))))
-                else:
-                    trials.append(Trial(choice, folds.run(run, settings, params(settings))))
+                with run.child(name, logged) if varied else nullcontext(run) as parent:
+                    evaluation = folds.run(parent, name, settings, feature_set, logged)
+                trials.append(Trial(choice, evaluation))
         if varied:
+            best = CrossValidation(trials, None).best
+            log_evaluation(run, best.evaluation)
+            run.set_tags({"best": best.name, "worst_source": best.evaluation.worst_source})
             run.log_table("trials", [t.settings | t.evaluation.mean.measures() for t in trials])
     return CrossValidation(trials, run.id)
+
+
+def _describe(settings: dict[str, Any]) -> str:
+    return " ".join(f"{name}={value}" for name, value in settings.items())
 
 
 def _sources(shards: Shards, settings: Settings) -> list[str]:
@@ -138,6 +156,8 @@ def _sources(shards: Shards, settings: Settings) -> list[str]:
             f"{MAX_SOURCES} sources; these have {len(sources)}. Give each row a `source`, or use "
             "one table for each."
         )
+    if sourceless := survey.sources[None]:
+        log.warning("%d rows have no source, so they are trained on but never scored.", sourceless)
     return sources
 
 
@@ -160,10 +180,18 @@ class _Folds:
     independent: bool
     init: Model | None
 
-    def run(self, parent: Run, settings: Settings, params: dict[str, Any]) -> Evaluation:
-        features, total, unknown = choose_features(settings), Tally(), set()
+    def run(
+        self,
+        parent: Run,
+        trial: str,
+        settings: Settings,
+        features: FeatureSet,
+        params: dict[str, Any],
+    ) -> Evaluation:
+        total, unknown = Tally(), set()
         for source in self.sources:
-            with parent.child(f"hold out {source}", params | {"held_out": source}) as run:
+            name = f"hold out {source}" + (f" ({trial})" if trial else "")
+            with parent.child(name, params | {"held_out": source}) as run:
                 fitter, monitor = Fitter(self.shards, settings, source), Monitor(run)
                 learnt = learn(fitter, features, monitor, self.init, self.adapt)
                 parts = [_SourcePart(Part(unit), source) for unit in self.units]
