@@ -16,9 +16,7 @@ class Curvature:
 
     def __init__(self, size: int) -> None:
         self._memory = np.empty((_PAIRS, 2, size), np.float32)
-        self._products = np.zeros(
-            (_PAIRS, 2, _PAIRS)
-        )  # [i, 0, j] is s_i . y_j; [i, 1, j] y_i . y_j
+        self._products = np.zeros((_PAIRS, 2, _PAIRS))  # [i, :, j] is s_i . y_j and y_i . y_j
         self._slots: list[int] = []  # The oldest pair first.
 
     def __bool__(self) -> bool:

@@ -57,8 +57,8 @@ class Settings:
     adapt_rule: Literal["auto", "soft", "expected", "difference", "weighted"] = _option(
         "auto",
         "New sources",
-        "How adaptation treats features that differ on the target. `auto` is `soft` as far as the "
-        "domains differ, and also learns from the target's surest rows.",
+        "How adaptation treats features that differ on the target. `auto` learns from the target's "
+        "surest labels, after `soft` if it has raw strings of a very different kind.",
     )
     adapt_threshold: float = _option(
         0.9, "New sources", "Where the rules `difference` and `weighted` drop a feature.", 0

@@ -59,7 +59,7 @@ class Survey:
 
 
 class Shard:
-    """`load`, `guess` and `encode` set it up; the other methods are pure functions of their arguments.
+    """`load`, `guess` and `encode` set it up; the other methods change nothing.
 
     Arguments are copied because those from Ray are read-only, which Numba would compile for anew.
     """
