@@ -168,7 +168,8 @@ class Trials:
         result = self.compare_labels() if self.job == "label" else self.compare_model(output)
         expect(kind not in SURVIVED or result.startswith("same"), result)
         notes = [note for sign, note in SIGNS.items() if sign in output]
-        return f"at {moment:4.1f} s: " + ", ".join([result, *notes])
+        when = "" if kind == "full-disk" else f"at {moment:4.1f} s: "
+        return when + ", ".join([result, *notes])
 
     def strike(self, driver: Driver, kind: str, rng: random.Random) -> bool:
         """One driver in four is struck while it starts; all else once there are workers."""

@@ -101,7 +101,9 @@ def ray_cluster(cpus=(1, 1), system_config=QUICK_HEALTH_CHECKS):
     """
     home = settings.make_private_home()
     variables = {**settings.private_client(), **settings.private_server(home)}
-    variables["PYTHONPATH"] = str(REPOSITORY)  # Workers import the tests' own classes.
+    # Workers import the tests' own classes, and hcrf from this copy of the repository.
+    folders = (REPOSITORY, REPOSITORY / "pipeline", REPOSITORY / "jobs")
+    variables["PYTHONPATH"] = os.pathsep.join(map(str, folders))
     variables["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     with ExitStack() as stack:
         stack.callback(shutil.rmtree, home, ignore_errors=True)
