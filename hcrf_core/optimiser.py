@@ -99,7 +99,7 @@ def minimise(
                 trial, new_gradient = evaluate(step.iteration + 1, weights)
                 if trial.loss < step.loss + 1e-4 * slope:
                     return trial, new_gradient, taken
-                share = min(max(slope / (2 * (slope + step.loss - trial.loss)), 0.1), 0.5)
+                share = min(max(slope / (2 * (slope + (step.loss - trial.loss))), 0.1), 0.5)
             direction = share * direction
         return None
 
