@@ -47,10 +47,11 @@ def test_other_columns_are_kept_and_renamed_only_on_a_clash(model, tmp_path, out
     assert found == {"n": 3, "tags": ["a"], "input_Confidence": "high", "source": None}
 
 
-def test_input_without_rows_gives_a_readable_folder(model, tmp_path, out):
+def test_input_without_rows_gives_a_readable_folder(model, tmp_path, out, caplog):
     path = tmp_path / "none.parquet"
     pq.write_table(pa.Table.from_pylist(tuples())[:0], path)
     assert hcrf.label(path, model, out).rows_read == 0
+    assert "no rows" in caplog.text
     assert pq.read_table(out).column_names == ["id", "source", "confidence", "fields"]
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import hcrf
 from hcrf import storage
-from hcrf.labelling import work
+from hcrf.labelling import job, work
 from hcrf.labelling.files import Drafts
 from hcrf.labelling.folder import open_folder
 from hcrf.labelling.naming import part_name, rank_files
@@ -62,16 +62,15 @@ def test_a_changed_file_replaces_its_rows(data, model, out):
     assert not list(out.glob("_rejects/*"))
 
 
-def test_a_file_that_changes_while_it_is_read_is_left_for_the_next_run(
-    data, model, out, monkeypatch
-):
-    def stage(task, *more, real=work.stage):
-        write(data / "b.jsonl", tuples("echo", 0, 70))
-        return real(task, *more)
+@pytest.mark.parametrize(("module", "step"), [(job, "open_folder"), (work, "stage")])
+def test_a_file_that_grows_during_the_run_is_left_for_the_next(data, model, out, module, step):
+    def late(*arguments, real=getattr(module, step)):  # noqa: B008
+        write(data / "d.parquet", tuples("bravo", 0, 70), row_group_size=60)
+        return real(*arguments)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(work, "stage", stage)
-        assert list(hcrf.label(data, model, out).unreadable) == [str(data / "b.jsonl")]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(module, step, late)
+        assert list(hcrf.label(data, model, out).unreadable) == [str(data / "d.parquet")]
     assert hcrf.label(data, model, out).rows_labelled == 130
 
 

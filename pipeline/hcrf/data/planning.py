@@ -55,6 +55,7 @@ class Plan:
     units: list[Unit]
     unreadable: list[tuple[str, str]]  # Each file, and the reason.
     _inputs: list[tuple[Contents, Layout]] = field(repr=False)
+    listed: dict[str, int] = field(repr=False)  # Each file's size before it was cut into units.
 
     @property
     def size(self) -> int:
@@ -111,10 +112,11 @@ def plan(
             f"Data must be paths, an Arrow table or a list, not {type(data).__name__}."
         )
     opened: list[tuple[str, str | None, Contents]] = []
-    unreadable = []
+    unreadable, listed = [], {}
     if _are_locations(data, segments):
         found = files.find(data, skip)  # type: ignore[arg-type]
         for file, stem in zip(found, files.stems(found), strict=True):
+            listed[file.location] = file.size
             try:
                 with reading_errors(file.location):
                     # Each reader is imported only for its own files, to start quickly.
@@ -134,7 +136,7 @@ def plan(
         for contents, layout in inputs
         for index, piece in enumerate(contents.pieces)
     ]
-    return Plan(units, unreadable, inputs)
+    return Plan(units, unreadable, inputs, listed)
 
 
 def _normalised(reading: Reading) -> Reading:

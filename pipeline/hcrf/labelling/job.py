@@ -178,6 +178,8 @@ def _over_budget(outcome: Outcome, share: float) -> bool:
 def _report(result: Labelling, rejects: Tables) -> None:
     for file, reason in result.unreadable.items():
         log.warning("%s was not labelled: %s", file, reason)
+    if not result.rows_read:
+        log.warning("The input holds no rows.")
     if result.rows_rejected:
         first = next(iter(rejects()))[:3].to_pylist()
         log.warning(

@@ -144,7 +144,9 @@ class Update:
         return harvest
 
     def _check_unchanged(self, file: str) -> str | None:
-        return None if _stamp(file) == self._stamps[file] else "it changed while it was being read."
+        now, listed = _stamp(file), self._request.plan.listed.get(file)
+        same = now == self._stamps[file] and now[0] == listed
+        return None if same else "it changed while it was being read."
 
     def _carry_over(
         self, cluster: Cluster, columns: Columns, unreadable: Collection[str]
@@ -187,13 +189,13 @@ def _changes(old: Manifest, request: Request) -> list[str]:
     for name in sorted({*old.settings, *settings}):
         if old.settings.get(name) != settings.get(name):
             was = old.settings.get(name, "the default")
-            changes.append(f"another --{name.replace('_', '-')} ({was})")
+            changes.append(f"another --{name.replace('_', '-')} ({'on' if was is True else was})")
     return changes
 
 
-def _stamp(file: str) -> tuple[int | None, int | None] | None:
+def _stamp(file: str) -> tuple[int | None, int | None]:
     if file == memory.NAME:
-        return None
+        return None, None
     system, path = storage.locate(file)
     info = system.get_file_info(path)
     return info.size, info.mtime_ns
