@@ -87,6 +87,7 @@ def build_profile(model: Model, sample: Batch) -> Profile | None:
     sizes = members.sum(axis=0)
     mean = (members / np.maximum(sizes, 1e-9)).T
     alike = np.maximum((mean * likeness.T).sum(axis=1), (members * likeness).sum() / len(own))
+    alike = np.maximum(alike, _agreement(np.exp(own), members))
     stability = np.clip(alike / _STABLE, 0, 1) * (sizes >= 1)
     votes = log_softmax(mean @ np.maximum(own, _FLOOR))
     pooled = (members * stability) @ votes + (1 - members @ stability)[:, None] * np.maximum(
@@ -100,6 +101,17 @@ def build_profile(model: Model, sample: Batch) -> Profile | None:
     # A column may hold two kinds of value: keep room for what its values are sure of.
     labels += 0.5 * mean @ np.exp(_SURE_POWER * own)
     return Profile(order, columns, stability, labels / labels.sum(axis=1, keepdims=True), support)
+
+
+def _agreement(labels: Floats, members: Floats) -> float:
+    """By how many nats a value's label is better foretold by the rest of its column than by all.
+
+    This finds columns that differ in little but what the model weighs, such as a numeric range.
+    """
+    others = labels @ (labels.T @ members) - members * (labels**2).sum(axis=1, keepdims=True)
+    ratios = others / (labels @ labels.mean(axis=0))[:, None]
+    smoothed = (np.maximum(ratios, 0) + 2) / (members.sum(axis=0) - members + 2)
+    return float((members * np.log(smoothed)).sum() / len(labels))
 
 
 def _order(model: Model, scores: Floats, rows: Ints) -> float:
