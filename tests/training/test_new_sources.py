@@ -9,8 +9,15 @@ LOUD = [row(*(f | {"text": f["text"].upper()} for f in r["fields"])) for r in SI
 PAPER = {"features": "paper", "calibrate": False, "max_iterations": 30}
 
 
-def test_a_column_settles_what_one_value_cannot():
-    values = [(f"{n} mph", f"{n} km") if n % 3 else ("n/a", "n/a") for n in range(60)]
+@pytest.mark.parametrize(
+    "values",
+    [
+        [(f"{n} mph", f"{n} km") if n % 3 else ("n/a", "n/a") for n in range(60)],
+        [(str(10 + n), str(40 + 7 * n % 60)) for n in range(60)],
+    ],
+    ids=["shared placeholder", "overlapping ranges"],
+)
+def test_a_column_settles_what_one_value_cannot(values):
     model = fit([row((wind, "Wind"), (sight, "Sight")) for wind, sight in values], link=False)
     new = [row((sight, "Sight"), (wind, "Wind"), source="new") for wind, sight in values]
     assert accuracy(new, model, independent=True) < 0.9 < 0.97 < accuracy(new, model)

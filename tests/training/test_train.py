@@ -91,7 +91,7 @@ def test_each_prior_learns_and_leaves_its_mark():
 
 @pytest.mark.parametrize("tighter", [{"penalty": 10}, {"count_power": -1}])
 def test_a_tighter_prior_gives_smaller_weights(tighter):
-    loose, tight = (np.median(abs(fit(ALPHA, **o).engine.weights)) for o in ({}, tighter))
+    loose, tight = (np.quantile(abs(fit(ALPHA, **o).engine.weights), 0.9) for o in ({}, tighter))
     assert tight < loose
 
 

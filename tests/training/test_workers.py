@@ -23,20 +23,22 @@ def step(tmp_path_factory):
     @cache
     def step(segment, workers, order=1):
         start = fit(files, segment=segment, max_iterations=3)
-        end = fit(files[::order], init=start, max_iterations=1, workers=workers)
-        return end.engine.weights - start.engine.weights, end.digest
+        options = {"max_iterations": 1, "calibrate": False, "workers": workers}
+        end = hcrf.train(files[::order], init=start, **options)
+        return end.model.engine.weights - start.engine.weights, end
 
     return step
 
 
 @pytest.mark.parametrize("segment", [False, True])
 def test_one_and_two_workers_give_the_same_gradient(step, segment):
-    one, two = (step(segment, workers)[0] for workers in (1, 2))
+    (one, alone), (two, shared) = (step(segment, workers) for workers in (1, 2))
+    assert shared.loss == pytest.approx(alone.loss, rel=1e-10)
     assert np.linalg.norm(one - two) < 1e-10 * np.linalg.norm(one)
 
 
 def test_a_rerun_on_two_workers_gives_the_same_bytes(step):
-    assert step(False, 2)[1] == step(False, 2, order=-1)[1]
+    assert step(False, 2)[1].model.digest == step(False, 2, order=-1)[1].model.digest
 
 
 def test_crossval_does_not_depend_on_the_workers():
