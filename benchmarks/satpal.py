@@ -37,14 +37,15 @@ RULES = {
     "avgDifference ≥ 0.8": ("difference", 0.8),
     "avgDifference ≥ 0.7": ("difference", 0.7),
     "weightDifference ≥ 0.9": ("weighted", 0.9),
+    "weightDifference ≥ 0.1": ("weighted", 0.1),  # Under our prior, few weights reach 0.9.
 }
 # Of each source, at most: the rows to train on, and the rows to label when it is held out.
-SAMPLES = {"grobid-affiliations": (60, 150), "museum": (15, 40)}
+SAMPLES = {"grobid-affiliations": (60, 150), "museum": (10, 40)}
 DEFAULT, LINKS = "our default", "5.1.2 links between similar rows †"
 
 
 def citations(folder: Path) -> dict[str, list[Row]]:
-    """Cora's citations, shuffled, by kind. Each kind is a source."""
+    """Cora's citations, shuffled, by kind."""
     rows, kinds = read(folder, "cora"), defaultdict(list)
     for row in random.Random(0).sample(rows, len(rows)):
         labels = {field["label"] for field in row["fields"]}
@@ -70,10 +71,11 @@ def adaptations(rows: list[Row], test: list[Row]) -> Iterator[tuple[str, Model, 
     yield "standard CRF", model, test
     for name, (rule, threshold) in RULES.items():
         yield name, select(model, rows, target, rule, threshold), test
-    yield "soft rule", train(rows, adapt_to=target, **paper), test
+    yield "soft rule", train(rows, adapt_to=target, adapt_rule="soft", **paper), test
+    yield "`--adapt-to`", train(rows, adapt_to=target, **paper), test
     yield "case folded", train(recased(rows, str.lower), **paper), recased(test, str.lower)
     yield "our features", train(rows, **ours), test
-    yield "our features, soft rule", train(rows, adapt_to=target, **ours), test
+    yield "our features, `--adapt-to`", train(rows, adapt_to=target, **ours), test
     folded = train(recased(rows, str.lower), **ours)
     yield "our features, case folded", folded, recased(test, str.lower)
 
@@ -106,6 +108,16 @@ def capitals_table(run: Run, articles: list[Row], title: str, trained: Case, tes
         report(run, f"{title}, {name} citations", ["method", *header], author_scores(splits))
 
 
+def capitals_splits(kinds: dict[str, list[Row]]) -> Iterator[Split]:
+    """Train on each quarter of the citations, and test on the other articles in capitals."""
+    for i in range(4):
+        rows = [row | {"source": f"{kind} {i}"} for kind in kinds for row in kinds[kind][i::4]]
+        yield (
+            rows,
+            recased([row for j, row in enumerate(kinds["article"]) if j % 4 != i], str.upper),
+        )
+
+
 def surveyed(
     model: Model, rows: list[Row], target: list[Row], own: list[domains.Domain]
 ) -> dict[str, Model]:
@@ -119,7 +131,7 @@ def surveyed(
         "5.2 all domains' models jointly †": domains.joint(model, own),
         "5.3 logarithmic opinion pool": pool(model, rows),
         "5.3 feature deletion †": harden(model, rows),
-        "6 soft rule": train(rows, adapt_to=target, segment=model.graph.segment),
+        "our `--adapt-to`": train(rows, adapt_to=target, segment=model.graph.segment),
     }
 
 
@@ -167,9 +179,7 @@ def main() -> None:
                 splits = by_source(sample(read(given.corpora, part), tested))
                 survey(run, part, [(sample(rows, trained), test) for rows, test in splits], False)
             else:
-                kinds = citations(given.corpora)
-                rows = [row for kind in sorted(kinds) for row in kinds[kind][:CITATIONS]]
-                survey(run, part, [(rows, recased(kinds["article"][CITATIONS:], str.upper))], True)
+                survey(run, part, list(capitals_splits(citations(given.corpora))), True)
 
 
 if __name__ == "__main__":
