@@ -5,12 +5,14 @@ import gzip
 import io
 import lzma
 import random
+import zipfile
 
 import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from hcrf.data.format_codes import shown
 from hcrf.errors import InputError
 
 CLEAN = "Place,Temp,Zip\nZürich,76°F,02134\nBesançon,9.00,10001\nKöln,04:05,94110\n"
@@ -29,6 +31,7 @@ SAVED = {
     "groups.csv": "Where,Values,\n" + CLEAN,
     "gaps.csv": CLEAN.replace("\n", "\n\n,,\n"),
     "spaces.csv": CLEAN.replace(",", ", ").replace("9.00", '"9.00"'),
+    "some_spaces.csv": CLEAN.replace(",", ", ").replace(" 9.00", '"9.00"'),
     "trailing.csv": CLEAN.replace("\n", ",\n"),
     "repeated.csv": CLEAN.replace("Köln", "Place,Temp,Zip\nKöln"),
     "a.csv.gz": gzip.compress(CLEAN.encode("utf-16")),
@@ -58,6 +61,22 @@ def test_a_first_row_is_never_silently_lost(read, write, caplog):
     assert len(read(words).texts) == 3
     assert "--header" in caplog.text
     assert len(read(words, header=True).texts) == len(read(words, labels=["name"]).texts) == 2
+
+
+@pytest.mark.parametrize("copies", [2, 500])
+def test_units_and_totals_are_pointed_out(read, write, caplog, copies):
+    header, _, body = CLEAN.partition("\n")
+    read(write("a.csv", f"{header}\n{body * copies}"), labelled=True)
+    assert "read as data" not in caplog.text
+    read(write("a.csv", f"{header}\n,°F,code\n{body * copies}Total,85,\n,,\n"), labelled=True)
+    assert "row 2 (°F, code) is read as data" in caplog.text
+    assert "the last row (Total, 85) is read as data" in caplog.text
+
+
+def test_headers_are_one_label_however_accents_are_coded(read, write, tmp_path):
+    write("a.csv", "Caf\u00e9\n1\n2\n")
+    write("b.csv", "Cafe\u0301\n3\n4\n")
+    assert len({label for (label,) in read(tmp_path, labelled=True).labels}) == 1
 
 
 def test_one_column_with_commas_is_ambiguous(read, write):
@@ -135,6 +154,67 @@ def test_workbooks(read, tmp_path, caplog):
     assert "--sheet" in caplog.text
     assert read(tmp_path, sheet="Sheet").texts == [["Notes"]]
     assert "Data" in read(tmp_path, sheet="Nope").error
+
+
+SHOWN = [
+    (0.5, "0%", "50%"),
+    (2134, "00000", "02134"),
+    (9, "0.00", "9.00"),
+    (76, '0"°F"', "76°F"),
+    (-1234.5, '_($* #,##0.00_);_($* (#,##0.00);_($* "-"??_);_(@_)', "$(1,234.50)"),
+    (2125551234, r"[<=9999999]###\-####;\(###\)\ ###\-####", "(212) 555-1234"),
+    (4111111111111111, "General", "4111111111111111"),
+    (5, ";;;", "5"),
+    (1234.5, "#,##0.00 [$€-407]", "1,234.50 €"),
+    (2.675, "0.00;[Red]-0.00", "2.68"),
+    (-0.125, "0.0%", "-12.5%"),
+    (21341234, "00000-0000", "02134-1234"),
+    (1500000, '0.0,,"M"', "1.5M"),
+    (12, 'General" kg"', "12 kg"),
+    (1.5, "# ?/?", "1 1/2"),
+    (9.999, "0.00E+00", "1.00E+01"),
+    (True, "0.00", "TRUE"),
+    (datetime.date(2005, 5, 24), "d-mmm-yy", "24-May-05"),
+    (datetime.date(2005, 5, 24), "DD.MM.YYYY", "24.05.2005"),
+    (datetime.date(2005, 5, 24), "mm-dd-yy", "2005-05-24"),  # Built in; shown by locale.
+    (datetime.datetime(2005, 5, 24, 4, 5), "m/d/yyyy hh:mm", "5/24/2005 04:05"),
+    (datetime.time(16, 12), r"[$-409]h:mm\ AM/PM;@", "4:12 PM"),
+    (datetime.timedelta(hours=36), "[h]:mm", "36:00"),
+]
+
+
+def test_workbook_cells_are_read_as_they_are_shown(read, tmp_path, caplog):
+    book = openpyxl.Workbook()
+    for i, (value, code, _) in enumerate(SHOWN):
+        book.active.cell(3 + 2 * i, 2, "a")
+        book.active.cell(3 + 2 * i, 3, value).number_format = code
+    book.save(tmp_path / "a.xlsx")
+    assert read(tmp_path, header=False).texts == [["a", text] for *_, text in SHOWN]
+    assert not caplog.text
+
+
+def test_any_format_code_shows_something():
+    rng = random.Random(0)
+    parts = [*'0#?.,;%/"\\_*[]@ymdhs ', "E+", "[<0]", "[h]", "AM/PM", "General", "?/0"]
+    values = [0, -1.5, 1e300, 1e-300, datetime.date(2005, 5, 24), datetime.timedelta(-1)]
+    for _ in range(3000):
+        assert shown(rng.choice(values), "".join(rng.choices(parts, k=rng.randrange(8))))
+
+
+def test_number_formats_that_cannot_be_read_are_reported(read, tmp_path, caplog):
+    office = "urn:oasis:names:tc:opendocument:xmlns"
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f'<office:spreadsheet xmlns:office="{office}:office:1.0" '
+            f'xmlns:table="{office}:table:1.0"><table:table table:name="a"><table:table-row>'
+            '<table:table-cell office:value-type="percentage" office:value="0.5"/>'
+            "</table:table-row></table:table></office:spreadsheet>",
+        )
+    assert read(tmp_path).texts == [["0.5"]]
+    assert "a.ods: its number formats cannot be read" in caplog.text
 
 
 @pytest.mark.parametrize("seed", range(20))

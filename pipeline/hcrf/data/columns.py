@@ -1,6 +1,7 @@
 """Columns of any type as text, and one schema for the columns of many files."""
 
 import json
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,8 +11,8 @@ from hcrf.data.arrays import strings
 
 
 def key(name: str) -> str:
-    """What is left of a column's name once case and outer spaces are ignored."""
-    return name.strip().casefold()
+    """What is left of a column's name without case, outer spaces and the coding of accents."""
+    return unicodedata.normalize("NFC", name.strip().casefold())
 
 
 def is_list(kind: pa.DataType) -> bool:

@@ -15,7 +15,7 @@ import pyarrow.csv as pv
 from hcrf.data import limits
 from hcrf.data.blocks import HEAD_BYTES, Text, halves, reject, too_long
 from hcrf.data.files import File
-from hcrf.data.grid import HEAD_ROWS, Grid, Line, find_table
+from hcrf.data.grid import HEAD_ROWS, Grid, Line, find_table, warn_of_footer
 from hcrf.data.layout import Task
 from hcrf.data.rows import Batch, Contents, Reject
 from hcrf.errors import InputError
@@ -24,6 +24,7 @@ log = logging.getLogger("hcrf")
 
 SEPARATORS = ",;\t|"
 ENCODING_BYTES = 4 << 20
+TAIL_BYTES = 4096
 
 _INSIDE = r'(?:[^"]++|"")*+'
 _END = r"(?:\r\n?|\n|\Z)"
@@ -129,12 +130,13 @@ def inspect(file: File, task: Task) -> Contents:
     else:
         outline = _outline(sample)
         separator = separator or _separator(file, outline)
-        following = set(re.findall(f"{re.escape(separator)}(.)", "\n".join(outline)))
+        following = set(re.findall(f"{re.escape(separator)}(.)", "\n".join(outline))) - {'"'}
         syntax = replace(syntax, separator=separator, spaced=following == {" "})
         lines = (line for line in _lines(text, syntax) if "".join(line[1]).strip())
         head = list(islice(lines, bool(declared), HEAD_ROWS))
-        grid = find_table(file.location, head, task)
+        grid, whole = find_table(file.location, head, task), next(lines, None) is None
         syntax = replace(syntax, grid=replace(grid, start=max(grid.start, 1 + bool(declared))))
+        warn_of_footer(file.location, head, head[-1][1] if head and whole else _last(text, syntax))
     spans = text.spans(syntax, task.unit_bytes)
     return Contents(syntax.grid.schema, spans, syntax.grid.headed)
 
@@ -145,6 +147,18 @@ def _lines(text: Text, syntax: Cells) -> Iterator[Line]:
     for block, count in text.blocks(syntax.cut, HEAD_BYTES):
         yield from syntax.lines(text.utf8(block, first), first, [])
         first += count
+
+
+def _last(text: Text, syntax: Cells) -> list[str]:
+    """The cells of the last line that is not empty, if it can be reached without reading all."""
+    if text.wide or text.file.compression:
+        return []
+    with text.file.open(max(text.file.size - TAIL_BYTES, 0)) as stream:
+        tail = text.utf8(stream.read(), 2).rstrip(f"{syntax.separator} \r\n".encode())
+    lines = tail.splitlines()
+    if len(lines) < 2 or b'"' in lines[-1]:  # It may be only the end of a row.
+        return []
+    return next(syntax.lines(lines[-1], 2, []), (2, []))[1]
 
 
 def _encoding(file: File) -> str:
@@ -170,9 +184,9 @@ def _encoding(file: File) -> str:
 
 
 def _outline(sample: bytes) -> list[str]:
-    """The first rows that are not empty, with an x for each quoted cell."""
+    """The first rows that are not empty, with a lone quote for each quoted cell."""
     lines = sample.decode("utf-8", "replace").replace("\0", "").splitlines(keepends=True)
-    unquoted = re.sub(f'"{_INSIDE}"', "x", "".join(lines[:HEAD_ROWS]))
+    unquoted = re.sub(f'"{_INSIDE}"', '"', "".join(lines[:HEAD_ROWS]))
     return [row for row in unquoted.splitlines() if row.strip()]
 
 
@@ -185,7 +199,8 @@ def _separator(file: File, rows: list[str]) -> str:
         return found[0]
     import clevercsv
 
-    dialect = clevercsv.Detector().detect("\n".join(row[:2000] for row in rows), found)
+    sample = "\n".join(row[:2000] for row in rows).replace('"', "x")
+    dialect = clevercsv.Detector().detect(sample, found)
     if dialect is None or not dialect.delimiter:
         marks = " or ".join(map(repr, found))
         raise InputError(f"{file.location}: cells may end at {marks}. Name the --separator.")

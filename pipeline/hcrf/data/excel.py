@@ -1,20 +1,20 @@
 """Workbooks. A sheet is read whole, as one unit."""
 
-import datetime
 import io
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from hcrf.data.blocks import COMPRESSION_RATIO
 from hcrf.data.files import File
-from hcrf.data.grid import HEAD_ROWS, Grid, Line, find_table
+from hcrf.data.format_codes import shown
+from hcrf.data.grid import HEAD_ROWS, Grid, Line, find_table, warn_of_footer
 from hcrf.data.layout import Task
+from hcrf.data.number_formats import NumberFormats
 from hcrf.data.rows import BATCH_ROWS, Batch, Contents
 from hcrf.errors import InputError
 
@@ -32,17 +32,18 @@ class Sheet:
         return self.file.size * COMPRESSION_RATIO
 
     def batches(self) -> Iterator[Batch]:
-        with _open(self.file) as book:
-            lines = _lines(_sheet(book, self.name))
+        with _open(self.file) as (book, content):
+            lines = _lines(_sheet(book, self.name), NumberFormats(content, self.name))
             while some := list(islice(lines, BATCH_ROWS)):
                 yield self.grid.from_lines(some)
 
 
 @contextmanager
-def _open(file: File) -> Iterator[CalamineWorkbook]:
+def _open(file: File) -> Iterator[tuple[CalamineWorkbook, bytes]]:
     try:
         with file.open() as stream:
-            yield CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
+            content = stream.read()
+        yield CalamineWorkbook.from_filelike(io.BytesIO(content)), content
     except CalamineError as error:
         raise InputError(f"{file.location}: cannot be read as a workbook: {error}") from None
 
@@ -51,30 +52,33 @@ def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
     return book.get_sheet_by_name(name, load_merged_cells=False)
 
 
-def _lines(sheet: CalamineSheet) -> Iterator[Line]:
+def _lines(sheet: CalamineSheet, formats: NumberFormats) -> Iterator[Line]:
     """The rows that are not empty, from the first column that is not."""
     if sheet.start is not None:
         for number, values in enumerate(sheet.to_python(), sheet.start[0] + 1):
-            cells = [value if type(value) is str else _text(value) for value in values]
+            cells = [
+                value if type(value) is str else shown(value, formats.at(number, column))
+                for column, value in enumerate(values, sheet.start[1])
+            ]
             if "".join(cells).strip():
                 yield number, cells
 
 
-def _text(value: Any) -> str:
-    """A typed cell as Excel's General format shows it, with dates as in ISO 8601."""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, float):
-        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else f"{value:.15g}"
-    if isinstance(value, datetime.time) and not value.second:
-        return value.isoformat("minutes")
-    return str(value)
-
-
 def inspect(file: File, task: Task) -> Contents:
-    with _open(file) as book:
+    with _open(file) as (book, content):
         sheet = _choose(file, book, task.reading.sheet)
-        grid = find_table(file.location, list(islice(_lines(sheet), HEAD_ROWS)), task)
+        formats = NumberFormats(content, sheet.name)
+        head = list(islice(_lines(sheet, formats), HEAD_ROWS))
+        grid = find_table(file.location, head, task)
+        if head:
+            last = [shown(value, None) for value in sheet.to_python()[-1]]
+            warn_of_footer(file.location, head, last)
+    if formats.unreadable:
+        log.warning(
+            "%s: its number formats cannot be read, so a cell that shows 50%% is read as 0.5. To "
+            "keep what the sheet shows, save it as .xlsx or CSV.",
+            file.location,
+        )
     return Contents(grid.schema, [Sheet(file, sheet.name, grid)], grid.headed)
 
 

@@ -1,6 +1,7 @@
 """What CSV and Excel share: finding the table among rows of cells, and reading its body."""
 
 import logging
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -23,6 +24,8 @@ Line = tuple[int, list[str]]  # A row's number and its cells.
 
 HEAD_ROWS = 60
 MAX_TITLE_ROWS = 10
+
+_TOTAL = re.compile(r"\W*((grand |sub)?totals?|sum|average)\W*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ def find_table(file: str, head: Sequence[Line], task: Task) -> Grid:
     known = ["id", "source", "text", "field_text", *task.labels, *reading.columns]
     top, score = _best_header(head, {key(name) for name in known if not name.isdigit()})
     number, first = head[top]
-    shown = ", ".join(first)[:200]
+    shown = _excerpt(first)
     if reading.header is None and score < headers.CLEAR:
         if not task.labelled:
             if score >= 0:
@@ -117,7 +120,12 @@ def find_table(file: str, head: Sequence[Line], task: Task) -> Grid:
                 "use --no-header with --rename 1=LABEL."
             )
     if top:
-        log.info("%s: skipped a title above row %d: %s", file, number, " ".join(head[0][1])[:200])
+        log.info("%s: skipped a title above row %d: %s", file, number, _excerpt(head[0][1]))
+    if top + 1 < len(head) and _is_odd(head[top + 1][1], head[top + 2 :]):
+        log.warning(
+            "%s: row %d (%s) is read as data. If it holds units or a note, delete it.",
+            *(file, head[top + 1][0], _excerpt(head[top + 1][1])),
+        )
     if not task.labelled or score < headers.CLEAR:
         log.info("%s: row %d is a header (if not, add --no-header): %s", file, number, shown)
     names = [cell.strip() for cell in first[: max(_width(first), min(len(first), width))]]
@@ -126,6 +134,29 @@ def find_table(file: str, head: Sequence[Line], task: Task) -> Grid:
     except UnicodeError:
         raise InputError(f"{file}: the header cannot be decoded. Name its --encoding.") from None
     return Grid(file, tuple(names), True, number + 1)
+
+
+def warn_of_footer(file: str, head: Sequence[Line], last: Sequence[str]) -> None:
+    total = _TOTAL.fullmatch(next((cell for cell in last if cell.strip()), ""))
+    if total or _is_odd(last, [line for line in head if line[1] != last]):
+        log.warning(
+            "%s: the last row (%s) is read as data. If it holds totals or a note, delete it.",
+            *(file, _excerpt(last)),
+        )
+
+
+def _is_odd(cells: Sequence[str], others: Sequence[Line]) -> bool:
+    """Whether a row is far emptier than the others, or the only one with no digit."""
+    if len(others) < 3 or not _filled(cells):
+        return False
+    digits = [bool(re.search(r"\d", "".join(row))) for row in (cells, *(c for _, c in others))]
+    sparse = 2 * _filled(cells) < median_high(_filled(row) for _, row in others)
+    return sparse or (all(digits[1:]) and not digits[0])
+
+
+def _excerpt(cells: Sequence[str]) -> str:
+    text = ", ".join(cell for cell in cells if cell.strip())[:200]
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def _best_header(head: Sequence[Line], names: set[str]) -> tuple[int, float]:

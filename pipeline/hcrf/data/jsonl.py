@@ -84,6 +84,8 @@ class Lines:
                 rejects.append(reject(self.file, number, NOT_UTF8, line))
             except json.JSONDecodeError as error:
                 reason = f"the line is not JSON: {error.msg} (column {error.colno})."
+                if b"\r" in line.strip():
+                    reason += " Lines must end with LF or CR LF, not with CR alone."
                 rejects.append(reject(self.file, number, reason, line))
             except (ValueError, RecursionError) as error:
                 rejects.append(reject(self.file, number, str(error), line))
