@@ -10,7 +10,7 @@ import hcrf
 from hcrf.drift import alarm
 from hcrf.synthetic import crawl
 from hcrf.tracking.store import SILENT
-from tests.labelling.helpers import texts, write
+from tests.labelling.helpers import manifest, texts, tuples, write
 from tests.mlflow_server import mlflow_server
 
 ERROR = ["503 Service Unavailable"]
@@ -65,6 +65,13 @@ def test_a_change_is_named_by_source_and_position(model, baseline, change, posit
     assert kind in result.alarms[-1].kinds
 
 
+def test_evidence_and_abstention_do_not_reach_the_description(model, tmp_path):
+    rows = write(tmp_path / "echo.jsonl", tuples())
+    hcrf.label(rows, model, "usual")
+    hcrf.label(rows, model, "other", independent=True, min_confidence=1)
+    assert manifest(tmp_path / "usual")["sources"] == manifest(tmp_path / "other")["sources"]
+
+
 def test_a_source_of_five_rows_can_raise_the_alarm(model, out):
     hcrf.label(night(1, rows=5), model, out)
     result = hcrf.label(night(2, at(3, str.upper), rows=5), model, baseline=out)
@@ -72,8 +79,9 @@ def test_a_source_of_five_rows_can_raise_the_alarm(model, out):
 
 
 def test_a_new_month_and_the_afternoon_are_no_new_units(model, out):
-    hcrf.label([["31 May", "9 am"]] * 30, model, out, independent=True)
-    assert not hcrf.label([["10 Jun", "2 pm"]] * 30, model, baseline=out).alarms
+    hcrf.label([["31 May", "9 am", "9 mi"]] * 30, model, out)
+    alarms = hcrf.label([["10 Jun", "2 pm", "2 km"]] * 30, model, baseline=out).alarms
+    assert [alarm.place for alarm in alarms if "format" in alarm.kinds] == ["position 3"]
 
 
 def test_a_change_in_rows_whose_fields_shift_about_is_named_by_label(model, out):
@@ -99,7 +107,7 @@ def test_a_source_beyond_the_limit_has_not_vanished():
 
 
 def test_a_new_model_is_no_drift_but_hides_none(segmenter, baseline):
-    result = hcrf.label(night(2, at(3, str.upper)), segmenter, baseline=baseline, min_confidence=1)
+    result = hcrf.label(night(2, at(3, str.upper)), segmenter, baseline=baseline)
     assert [(a.place, a.kinds) for a in result.alarms] == [("position 3", ["format"])]
 
 

@@ -12,9 +12,7 @@ from typing import Any, NamedTuple
 from hcrf.drift.profile import NO_SOURCE, POSITION
 from hcrf.sampling import MAX_SOURCES
 
-MIN_SHIFT = {"empty": 0.25, "format": 0.5}
-# A source's rows lend each other evidence, so their labels and confidences swing together.
-MIN_MODEL_SHIFT = 0.8
+MIN_SHIFT = {"empty": 0.25, "format": 0.5, "label": 0.5, "confidence": 0.5}
 CHANCE = 0.01  # Of a false alarm on a source whose rows are independent draws.
 SHRUNK = 0.1  # A source with no more than this share of its rows left has shrunk.
 _FEWEST_ROWS = 4
@@ -59,10 +57,8 @@ class _Share(NamedTuple):
             for k in range(count, min(size, both) + 1)
         )
 
-    def moved(self, place: str, tests: int) -> bool:
+    def moved(self, tests: int) -> bool:
         """`tests` is the number of shares compared, for Bonferroni's correction."""
-        if not place.startswith(POSITION) or self.kind not in MIN_SHIFT:
-            return self.shift >= MIN_MODEL_SHIFT and self.chance < CHANCE / tests
         if self.shift == 1 and min(self.old_total, self.new_total) >= _FEWEST_ROWS:
             tests = 1  # Every row changed. A small source could never pass the correction.
         return self.shift >= MIN_SHIFT[self.kind] and self.chance < CHANCE / tests
@@ -123,7 +119,7 @@ def _compare_source(
         for place, (old, new) in places.items()
     }
     tests = sum(map(len, shares.values()))
-    moved = {place: [s for s in shares[place] if s.moved(place, tests)] for place in places}
+    moved = {place: [s for s in shares[place] if s.moved(tests)] for place in places}
     # Labels are places for the sake of rows whose fields shift about. Positions say more.
     named = [p for p in places if moved[p] and p.startswith(POSITION)]
     for place in named or filter(moved.get, places):

@@ -1,15 +1,13 @@
 """`--baseline`: finding the earlier night, and the rows to compare with it."""
 
 import logging
-from collections.abc import Mapping
-from typing import Any
 
 from hcrf.drift.alarm import Alarm, compare_places, compare_sizes
-from hcrf.drift.profile import describe
 from hcrf.drift.sample import from_files, merge
 from hcrf.errors import InputError
 from hcrf.labelling.folder import Folder, real_path
 from hcrf.labelling.manifest import NAME, Manifest, read_manifest
+from hcrf.labelling.request import Request
 from hcrf.labelling.update import Outcome
 from hcrf.storage import Location
 
@@ -35,25 +33,20 @@ def read_baseline(baseline: Location, out: Location | None) -> tuple[str | None,
     return None, None
 
 
-def find_alarms(before: Manifest, outcome: Outcome, fingerprints: Mapping[str, str]) -> list[Alarm]:
+def find_alarms(before: Manifest, outcome: Outcome, request: Request) -> list[Alarm]:
     """Files that the baseline also had are left out: they would dilute a change in the others."""
-    after = outcome.manifest
+    after, fingerprints = outcome.manifest, request.fingerprints()
     known = {file: entry.fingerprint for file, entry in before.files.items()}
     new = {f for f in after.files if f in fingerprints and fingerprints[f] != known.get(f)}
     tonight = after.sources
     if len(new) < len(after.files):
         samples = (outcome.sample, outcome.fresh_sample)
-        tonight = describe(merge(from_files(sample, new) for sample in samples), [])
-    comparable = _basis(before) == _basis(after)
+        tonight = request.describe(merge(from_files(sample, new) for sample in samples), [])
+    comparable = before.model["sha256"] == after.model["sha256"]
     if not comparable:
-        log.info("The baseline has another model or settings, so its labels are not compared.")
+        log.info("The baseline has another model, so its labels are not compared.")
     alarms = [
         *compare_sizes(before.sources, after.sources),
         *compare_places(before.sources, tonight, labels=comparable),
     ]
     return sorted(alarms, key=lambda alarm: alarm.source or "")
-
-
-def _basis(manifest: Manifest) -> tuple[Any, ...]:
-    settings = manifest.settings
-    return manifest.model["sha256"], settings.get("independent"), settings.get("min_confidence")

@@ -13,7 +13,6 @@ import pyarrow as pa
 from hcrf.cluster import Cluster, open_cluster
 from hcrf.data import Data, plan
 from hcrf.drift.columns import guess_columns
-from hcrf.drift.profile import describe
 from hcrf.errors import InputError
 from hcrf.labelling import work
 from hcrf.labelling.baseline import find_alarms, read_baseline
@@ -116,7 +115,7 @@ def label(
             over_budget=_over_budget(outcome, max_rejects),
             unreadable=manifest.unreadable,
             columns=guess_columns(outcome.sample, headers),
-            alarms=[] if before is None else find_alarms(before, outcome, request.fingerprints()),
+            alarms=[] if before is None else find_alarms(before, outcome, request),
             seconds=time.monotonic() - started,
             _table=lambda: _concatenate(good, request.columns(manifest.extra).schema),
             _rejects=partial(_concatenate, bad, work.REJECT_SCHEMA),
@@ -152,7 +151,7 @@ def _in_memory(request: Request, cluster: Cluster) -> tuple[Outcome, Tables, Tab
         request.manifest(columns.extra),
         files=files,
         unreadable=harvest.unreadable,
-        sources=describe(sample, [entry.sources for entry in files.values()]),
+        sources=request.describe(sample, [entry.sources for entry in files.values()]),
     )
     whole = [result for unit, result in zip(units, results, strict=True) if unit.file in files]
     return (

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from itertools import groupby
 from typing import Any
@@ -12,6 +12,7 @@ import xxhash
 
 from hcrf.cluster import Cluster
 from hcrf.data import Plan, Unit
+from hcrf.drift.profile import describe
 from hcrf.drift.sample import merge
 from hcrf.errors import InputError
 from hcrf.labeller import Labeller, Profiles
@@ -76,6 +77,17 @@ class Request:
 
     def job(self, profiles: Profiles, columns: Columns) -> Job:
         return Job(self.model.engine, profiles, self.min_confidence, self.top_k, columns)
+
+    def describe(self, sample: pa.Table, counts: Iterable[Mapping[str, int]]) -> dict[str, Any]:
+        """The sources, with their rows labelled each by itself.
+
+        Rows that lend each other evidence change their labels together, which looks like drift.
+        """
+        if len(sample):
+            rows = sample.append_column("text", pa.nulls(len(sample), pa.string()))
+            fields = Labeller(self.model.engine, {}).label(rows)["fields"]
+            sample = sample.drop_columns("fields").append_column("fields", fields)
+        return describe(sample, counts)
 
     def manifest(self, extra: pa.Schema) -> Manifest:
         """One that lists no files yet."""

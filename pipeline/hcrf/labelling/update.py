@@ -13,7 +13,6 @@ from hcrf import storage
 from hcrf.cluster import Cluster
 from hcrf.data import memory
 from hcrf.data.columns import unify
-from hcrf.drift.profile import describe
 from hcrf.drift.sample import from_files, merge
 from hcrf.errors import HcrfError, InputError
 from hcrf.labelling import work
@@ -109,7 +108,7 @@ class Update:
         sample = merge(samples)
         manifest = replace(request.manifest(extra), files=files, unreadable=harvest.unreadable)
         if self._todo or not folder.manifest or (files, self._changes) != (old.files, []):
-            sources = describe(sample, [entry.sources for entry in files.values()])
+            sources = request.describe(sample, [entry.sources for entry in files.values()])
             others = self._others(sample, columns, manifest.rows_labelled)
             manifest = replace(manifest, sources=sources, others=others)
         else:
