@@ -58,9 +58,11 @@ def test_wrong_boundaries_and_tokens_are_shown(segment_model_file):
     cut, token = crawl(rows=2)["alpha"]
     cut["fields"] = [{"text": "76°F 50%", "label": "TempF"}]
     token["fields"][0]["spans"][0]["label"] = "Hour"
+    del token["fields"][1]["spans"][1]
     text = report([cut, token], segment_model_file).text
     assert "TempF cut at other boundaries" in text and "gold TempF 76°F 50%" in text
-    assert "Token Hour labelled ZipValue" in text
+    assert "Token Hour labelled ZipValue once" in text
+    assert "Token outside any span labelled State" in text
 
 
 def test_the_report_cannot_replace_other_files(run, sites, model_file):

@@ -50,6 +50,7 @@ def render(result: Evaluation, counts: Tally, model: Model, examples: bool = Tru
             (kind, n, counts.mistakes[kind] if examples else []) for kind, n in _kinds(counts)
         ],
         examples=examples,
+        outside=OUTSIDE,
     ).encode()
 
 
