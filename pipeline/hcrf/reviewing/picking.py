@@ -1,6 +1,6 @@
 """Choosing the rows that between them stand for most of the doubt in a pool.
 
-Each field has *traits*, such as its label with its format. A trait is worth the doubt of all the
+Each field has *traits*, such as its label with its format. Its worth grows with the doubt of all
 fields that have it, since correcting one teaches the model about the others. Rows are chosen one
 at a time by the worth of their traits, which falls each time that a chosen row has them.
 """
@@ -31,7 +31,8 @@ def pick(rows: list[Row], count: int) -> list[Row]:
     row, trait, doubt = (np.array(part) for part in zip(*entries, strict=True))
     sizes = Counter(each["source"] for each in rows)
     shares = np.array([1 / sizes[each["source"]] for each in rows])  # Sources count equally.
-    worth = np.bincount(trait, doubt * shares[row])
+    # The root keeps a very common format from crowding out the others.
+    worth = np.sqrt(np.bincount(trait, doubt * shares[row]))
     chosen: list[int] = []
     for _ in range(min(count, len(rows))):
         gains = np.bincount(row, worth[trait] * doubt, len(rows))
