@@ -40,7 +40,7 @@ EMBEDDED = ("embedded-driver", "ctrl-c")
 EXIT_CODES = dict.fromkeys(KILLS, -signal.SIGKILL) | dict.fromkeys(SURVIVED, 0)
 EXIT_CODES |= {"ctrl-c": 130, "full-disk": 1}
 JOBS = ("train", "label")
-SIGNS = {"was lost": "work redone", "by an earlier run": "earlier rows reused"}
+SIGNS = {"was lost": "work redone", "Carrying on": "resumed", "by an earlier run": "rows reused"}
 HUNG_SECONDS = 300
 PYTHON_SECONDS = 0.5  # Until then Python itself answers Ctrl-C, with a traceback.
 ROWS_A_SITE = 1000
@@ -215,7 +215,7 @@ class Trials:
         )
         expect(abs(loss / calm - 1) <= 1e-3, f"the loss is {loss}, not {calm}")
         expect(labels_by(self.out) == labels_by(self.calm), "the resumed model's labels differ")
-        return f"resumed, same labels, loss {loss / calm - 1:+.3%}"
+        return f"same labels, loss {loss / calm - 1:+.3%}"
 
     def compare_labels(self) -> str:
         for part in (".", "_rejects"):

@@ -1,16 +1,11 @@
 """A real MLflow server on loopback, with telemetry off, for tests."""
 
-import socket
 from contextlib import contextmanager
 from pathlib import Path
 
 from hcrf.tracking.server import HOST, serve
 from hcrf.tracking.store import sqlite_uri
-
-
-def free_port():
-    with socket.create_server((HOST, 0)) as listener:
-        return listener.getsockname()[1]
+from tests.services import free_port
 
 
 @contextmanager

@@ -2,16 +2,16 @@
 
 import json
 import os
-import subprocess
-import sys
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from typer.testing import CliRunner
 
 import hcrf
 from hcrf import storage
 from hcrf.synthetic import crawl
 from hcrf.tracking.store import SILENT
+from hcrf_jobs.main import app
 from tests.mlflow_server import mlflow_server
 
 
@@ -26,9 +26,8 @@ def test_submit_train_register_promote_and_label(nodes, bucket, tmp_path, monkey
     from mlflow import MlflowClient
 
     def submit(*command):
-        line = [sys.executable, "-m", "hcrf_jobs", "submit", "--address", nodes.dashboard, "--"]
-        done = subprocess.run([*line, *command], capture_output=True, text=True)
-        assert done.returncode == 0, done.stdout + done.stderr
+        done = CliRunner().invoke(app, ["submit", "--", *command])
+        assert done.exit_code == 0, (done.output, done.exception)
         return done.stdout
 
     sites, tonight = crawl(rows=60), crawl(seed=1, rows=60)
@@ -42,6 +41,7 @@ def test_submit_train_register_promote_and_label(nodes, bucket, tmp_path, monkey
         hcrf.train(sites["alpha"], register="weather")
         hcrf.promote("weather", track=False)
 
+        monkeypatch.setenv("RAY_ADDRESS", nodes.dashboard)
         log = submit("train", labelled, "--out", model, "--register", "weather")
         assert "Registered as models:/weather/2" in log
         log = submit("promote", "weather", test)
@@ -57,8 +57,9 @@ def test_submit_train_register_promote_and_label(nodes, bucket, tmp_path, monkey
     assert not storage.exists(f"{model}.checkpoint")
     assert os.listdir() == ["mlflow"]
 
-    manifest = json.dumps(json.loads(storage.read_bytes(f"{out}/_manifest.json")))
-    assert "models:/weather/2" in manifest and hcrf.load(model).digest in manifest
+    manifest = json.loads(storage.read_bytes(f"{out}/_manifest.json"))
+    made_by = manifest["model"]["uri"], manifest["model"]["sha256"]
+    assert made_by == ("models:/weather/2", hcrf.load(model).digest)
     system, path = storage.locate(out)
     found = pq.read_table(path, filesystem=system).to_pylist()
     gold = [row for rows in tonight.values() for row in rows]

@@ -16,7 +16,7 @@ import pytest
 
 from hcrf.errors import InputError
 from hcrf.tracking import ui
-from tests.mlflow_server import free_port
+from tests.services import free_port
 
 TRAIN = """
 import sys

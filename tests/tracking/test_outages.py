@@ -7,21 +7,14 @@ import psutil
 import pytest
 
 from hcrf.tracking import fetch_model, link, start_run
-from tests.mlflow_server import free_port, mlflow_server
+from tests.mlflow_server import mlflow_server
+from tests.services import free_port, still_running, wait_until
 
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(link, "SERVER_PATIENCE", 2.5)
-
-
-def wait_for_id(run):
-    for _ in range(1200):
-        if run.id:
-            return
-        time.sleep(0.05)
-    pytest.fail("The run never started.")
 
 
 def test_metrics_outlast_a_restart_and_a_hang_ends_in_one_warning(tmp_path, monkeypatch, caplog):
@@ -34,15 +27,16 @@ def test_metrics_outlast_a_restart_and_a_hang_ends_in_one_warning(tmp_path, monk
     second = mlflow_server(tmp_path, port)
     first.__enter__()
     with start_run("train", {}) as run:
-        wait_for_id(run)
+        wait_until(lambda: run.id)
         first.__exit__(None, None, None)
         for step in range(50):
             run.log_metrics({"loss": step}, step)
         second.__enter__()
         with run.child("marker", {}) as child:
-            wait_for_id(child)
+            wait_until(lambda: child.id)
         history = MlflowClient(address).get_metric_history(run.id, "loss")
-        (server,) = [p for p in psutil.Process().children() if str(port) in p.cmdline()]
+        children = still_running(psutil.Process().children())
+        (server,) = [child for child in children if str(port) in child.cmdline()]
         server.send_signal(signal.SIGSTOP)
         run.log_metrics({"loss": 0}, 50)
         run.log_model(b"x" * 5_000_000)
