@@ -1,0 +1,1 @@
+"""Speed and memory beside CRFsuite, as ratios in one run."""
