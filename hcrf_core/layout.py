@@ -11,6 +11,7 @@ from hcrf_core.design import Design
 from hcrf_core.features import SEPARATOR
 from hcrf_core.lanes import EXACT_LENGTHS
 from hcrf_core.vocabulary import FeatureCounts, Vocabulary
+from hcrf_core.wiring import Wires, wire
 
 Name = tuple[str, ...]
 
@@ -48,9 +49,18 @@ class Layout:
     def feature_weights(self) -> int:
         return len(self.vocabulary.columns)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.feature_weights + int(self._ties[0].max()) + 1
+
+    @cached_property
+    def wires(self) -> Wires:
+        return wire(self.vocabulary, self.design.wiring)
+
+    def dense_part(self, weights: Floats) -> Floats:
+        """(dense features, columns), as a view."""
+        columns = len(self.design.columns)
+        return weights[: self.vocabulary.dense * columns].reshape(-1, columns)
 
     def unpack(self, weights: Floats) -> Parts:
         """Spread the links' weights over their arrays; a link that the graph lacks scores 0."""

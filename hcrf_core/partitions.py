@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hcrf_core.arrays import Floats, Ints, runs
+from hcrf_core.chain import Forced, Forward
 from hcrf_core.encoding import Encoded
-from hcrf_core.jit import kernel
 from hcrf_core.lanes import Lanes
+from hcrf_core.rows import add_rows
 from hcrf_core.scoring import Gradient, Potentials
 from hcrf_core.segmenter import Segmenter
-from hcrf_core.simd import WIDTH, add_to, aligned, load
+from hcrf_core.simd import aligned
 
 # Scores are made and used about this many at a time, which keeps them in the processor's cache.
 SCORES_AT_ONCE = 1 << 16
@@ -55,7 +56,7 @@ class _Sequences:
         part = slice(self.offsets[low], self.offsets[high])
         scores = work.scores(self.tokens[part])
         if self.added:
-            _add_rows(scores, np.arange(len(scores)), self.added.table, self.added.rows[part])
+            add_rows(scores, np.arange(len(scores)), self.added.table, self.added.rows[part])
         return self.tokens[part], scores
 
 
@@ -75,15 +76,18 @@ class TuplePartition(_Sequences):
         potentials, gradient = work.potentials, work.gradient
         tokens, F = potentials.tokens, len(potentials.parts.field_start)
         pieces = list(runs(self.offsets, SCORES_AT_ONCE // tokens.width))
-        kept: dict[int, tuple[Ints, Floats]] = {}
+        kept: dict[int, tuple[Ints, Forward | Forced]] = {}
         inside = np.full((len(self.offsets) - 1, potentials.fields.width), -np.inf)
+
+        def forward(low: int, high: int) -> tuple[Ints, Forward | Forced]:
+            which, scores = self._scores(work, low, high)
+            return which, tokens.forward(scores, self.offsets[low : high + 1] - self.offsets[low])
+
         for low, high in pieces:
-            scored = self._scores(work, low, high)
-            inside[low:high, :F] = tokens.log_z(
-                scored[1], self.offsets[low : high + 1] - self.offsets[low]
-            )
-            if len(kept) < _PIECES_KEPT:
-                kept[low] = scored
+            passed = forward(low, high)
+            inside[low:high, :F] = passed[1].log_z
+            if low >= pieces[-_PIECES_KEPT:][0][0]:
+                kept[low] = passed
 
         total, weights = 0.0, np.zeros_like(inside)
         linked = 1 - self.unlinked if potentials.layout.design.graph.link else 0.0
@@ -98,7 +102,7 @@ class TuplePartition(_Sequences):
             )
             total += linked * log_z.sum()
             gradient.add_field_links(counts)
-            _add_rows(weights, sequences, marginals, np.arange(len(marginals)))
+            add_rows(weights, sequences, marginals, np.arange(len(marginals)))
         if linked < 1:  # Each field is then a row of its own, so equal fields count once.
             uses = (1 - linked) * np.bincount(self.sequence_of, minlength=len(inside))[:, None]
             alone = potentials.field_chain(0.0)
@@ -106,12 +110,11 @@ class TuplePartition(_Sequences):
             total += (uses * log_z).sum()
             weights += marginals
 
-        for low, high in pieces:
-            which, scores = kept.get(low) or self._scores(work, low, high)
-            offsets = self.offsets[low : high + 1] - self.offsets[low]
-            _, marginals, counts = tokens.marginals(scores, offsets, weights[low:high, :F].copy())
+        for low, high in reversed(pieces):  # The last are still in the processor's cache.
+            which, messages = kept.pop(low, None) or forward(low, high)
+            counts = tokens.no_counts()
+            work.take(which, messages.backward(weights[low:high], counts))
             gradient.add_token_links(counts)
-            work.take(which, marginals)
         return sign * total
 
 
@@ -144,10 +147,3 @@ class SegmentPartition(_Sequences):
             by_kind = np.add.reduceat(expected.closing, states.blocks[:-1], axis=1)
             gradient.parts.segment[:] += self.kinds.T @ by_kind
         return sign * total
-
-
-@kernel
-def _add_rows(target: Floats, to: Ints, source: Floats, rows: Ints) -> None:
-    for i in range(len(rows)):
-        for at in range(0, source.shape[1], WIDTH):
-            add_to(target[to[i]], at, load(source[rows[i]], at))

@@ -3,46 +3,23 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hcrf_core.arrays import Bools, Floats, Ints, offsets_of
-from hcrf_core.chain import Chain, Counts
+from hcrf_core.arrays import Floats, Ints
+from hcrf_core.chain import Chain
 from hcrf_core.encoding import Encoded, FeatureLists
-from hcrf_core.jit import helper, kernel
+from hcrf_core.jit import kernel, span
 from hcrf_core.layout import Layout, Parts
-from hcrf_core.simd import WIDTH, add_to, aligned, load, padded, store
+from hcrf_core.recursions import Counts
+from hcrf_core.simd import WIDTH, add_to, aligned, load, store, total
+from hcrf_core.wiring import Wires
 
 
 class Table(NamedTuple):
     """The vocabulary's weights, or their gradient."""
 
-    dense: Floats  # (dense features, columns padded)
-    offsets: Ints
-    columns: NDArray[np.uint16]
-    sparse: Floats
-
-
-class Wiring(NamedTuple):
-    """out[i] = bias[i] + the sum of the inputs `sources[offsets[i]:offsets[i + 1]]`."""
-
-    offsets: NDArray[np.uint32]
-    sources: NDArray[np.uint32]
-    bias: Floats
-
-
-def _wire(matrix: Bools, bias: Floats) -> Wiring:
-    offsets, sources = offsets_of(matrix.sum(axis=1)), np.nonzero(matrix)[1]
-    return Wiring(offsets.astype(np.uint32), sources.astype(np.uint32), bias)
-
-
-_UNWIRED = _wire(np.zeros((0, 0), bool), np.zeros(0))
-
-
-def _table(layout: Layout, weights: Floats) -> Table:
-    vocabulary, columns = layout.vocabulary, len(layout.design.columns)
-    dense = aligned(vocabulary.dense, padded(columns), value=0.0)
-    dense[:, :columns] = weights[: vocabulary.dense * columns].reshape(-1, columns)
-    return Table(dense, vocabulary.offsets, vocabulary.columns, weights)
+    dense: Floats  # (dense features, outputs): their columns already added up
+    sparse: Floats  # by weight
+    wires: Wires
 
 
 class Potentials:
@@ -55,10 +32,12 @@ class Potentials:
         self.tokens = Chain(parts.token_start, parts.token_end, parts.token_step, states.blocks)
         self._chains: dict[float, Chain] = {}
         self.fields = self.field_chain(1.0)
-        bias = np.zeros(len(wiring))
-        bias[: self.tokens.width] = -np.inf
-        bias[: len(states)] = parts.pair
-        self._table, self._wiring = _table(layout, weights), _wire(wiring, bias)
+        self._bias = np.zeros((1, len(wiring)))
+        self._bias[0, : self.tokens.width] = -np.inf
+        self._bias[0, : len(states)] = parts.pair
+        dense = aligned(layout.vocabulary.dense, len(wiring))
+        np.matmul(layout.dense_part(weights), wiring.T.astype(float), out=dense)
+        self._table = Table(dense, weights, layout.wires)
 
     def field_chain(self, strength: float) -> Chain:
         """The field chain with its scores multiplied by `strength`."""
@@ -69,17 +48,16 @@ class Potentials:
         return self._chains[strength]
 
     def type_scores(self, encoded: Encoded) -> Floats:
-        """(types, columns padded)."""
-        types, width = encoded.types, self._table.dense.shape[1]
-        out, nothing = aligned(len(types.base), width), aligned(2, width, value=0.0)
-        _score(self._table, _UNWIRED, types, np.arange(len(out)), nothing, nothing[1], out)
-        return out
+        """(types, outputs)."""
+        return self._scores(encoded.types, self._bias, np.arange(len(encoded.types.base)))
 
     def scores(self, encoded: Encoded, type_scores: Floats, tokens: Ints) -> Floats:
         """(tokens, outputs)."""
-        out = aligned(len(tokens), len(self._wiring.bias))
-        scratch = aligned(type_scores.shape[1])
-        _score(self._table, self._wiring, encoded.tokens, tokens, type_scores, scratch, out)
+        return self._scores(encoded.tokens, type_scores, tokens)
+
+    def _scores(self, lists: FeatureLists, base: Floats, items: Ints) -> Floats:
+        out = aligned(len(items), base.shape[1])
+        _score(self._table, lists, items, base, out)
         return out
 
 
@@ -87,31 +65,20 @@ class Gradient:
     """Adds up gradients by scores into one by weights: the transpose of `Potentials`."""
 
     def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._table = _table(layout, np.zeros(layout.size))
+        self._layout, outputs = layout, len(layout.design.wiring)
+        dense = aligned(layout.vocabulary.dense, outputs, value=0.0)
+        self._table = Table(dense, np.zeros(layout.size), layout.wires)
         self.parts = layout.unpack(self._table.sparse)
-        wiring, width = layout.design.wiring, self._table.dense.shape[1]
-        self._wiring = _wire(wiring.T, np.zeros(wiring.shape[1]))
-        self._outputs, self._scratch = (aligned(size, value=0.0) for size in (len(wiring), width))
+        self._bias = aligned(1, outputs, value=0.0)
 
     def add_scores(
         self, encoded: Encoded, by_type: Floats, tokens: Ints, marginals: Floats
     ) -> None:
         """Leaves the share of the tokens' types in `by_type`, for `add_types`."""
-        arguments = encoded.tokens, tokens, by_type, self._scratch, marginals, self._outputs
-        _scatter(self._table, self._wiring, *arguments)
+        _scatter(self._table, encoded.tokens, tokens, by_type, marginals)
 
     def add_types(self, encoded: Encoded, by_type: Floats) -> None:
-        unused = np.zeros((1, len(self._scratch)))
-        arguments = (
-            encoded.types,
-            np.arange(len(by_type)),
-            unused,
-            self._scratch,
-            by_type,
-            unused[0],
-        )
-        _scatter(self._table, _UNWIRED, *arguments)
+        _scatter(self._table, encoded.types, np.arange(len(by_type)), self._bias, by_type)
 
     def add_token_links(self, counts: Counts) -> None:
         _add_counts(self.parts[1:4], counts)
@@ -121,9 +88,9 @@ class Gradient:
 
     def total(self) -> Floats:
         layout, gradient = self._layout, self._table.sparse
-        dense = self._table.dense[:, : len(layout.design.columns)]
-        gradient[: dense.size] = dense.ravel()
-        parts = Parts(self._outputs[: len(self.parts.pair)], *self.parts[1:])
+        wiring = layout.design.wiring.astype(float)
+        np.matmul(self._table.dense, wiring, out=layout.dense_part(gradient))
+        parts = Parts(self._bias[0, : len(self.parts.pair)], *self.parts[1:])
         gradient[layout.feature_weights :] = layout.pack(parts)
         return gradient
 
@@ -133,69 +100,39 @@ def _add_counts(targets: tuple[Floats, ...], counts: Counts) -> None:
         target += count[tuple(map(slice, target.shape))]
 
 
-@helper
-def _apply(wiring: Wiring, inputs: Floats, out: Floats) -> None:
-    for i in range(len(wiring.bias)):
-        value = wiring.bias[i]
-        for source in range(wiring.offsets[i], wiring.offsets[i + 1]):
-            value += inputs[wiring.sources[source]]
-        out[i] = value
-
-
+# Each kernel makes two passes, as the processor overlaps more of a simple loop's waits for memory.
 @kernel
-def _score(
-    table: Table,
-    wiring: Wiring,
-    lists: FeatureLists,
-    items: Ints,
-    base: Floats,
-    scratch: Floats,
-    out: Floats,
-) -> None:
+def _score(table: Table, lists: FeatureLists, items: Ints, base: Floats, out: Floats) -> None:
+    bounds, features, wires = lists.bounds, lists.features, table.wires
     for i in range(len(items)):
         item = items[i]
-        dense = lists.features[lists.bounds[2 * item] : lists.bounds[2 * item + 1]]
-        sparse = lists.features[lists.bounds[2 * item + 1] : lists.bounds[2 * item + 2]]
-        sums, start = scratch if len(wiring.bias) else out[i], base[lists.base[item]]
-        for at in range(0, len(sums), WIDTH):
-            vector = load(start, at)
-            for feature in dense:
-                vector = vector + load(table.dense[feature], at)
-            store(sums, at, vector)
-        for feature in sparse:
-            for w in range(
-                np.uint64(table.offsets[feature]), np.uint64(table.offsets[feature + 1])
-            ):
-                sums[table.columns[w]] += table.sparse[w]
-        _apply(wiring, sums, out[i])
+        for at in range(0, out.shape[1], WIDTH):
+            vector = load(base[lists.base[item]], at)
+            for f in span(bounds[2 * item], bounds[2 * item + 1]):
+                vector = vector + load(table.dense[features[f]], at)
+            store(out[i], at, vector)
+    for i in range(len(items)):
+        for f in span(bounds[2 * items[i] + 1], bounds[2 * items[i] + 2]):
+            for e in span(wires.offsets[features[f]], wires.offsets[features[f] + 1]):
+                pattern = load(wires.patterns[wires.entries[e, 1]], 0)
+                add_to(out[i], wires.entries[e, 2], table.sparse[wires.entries[e, 0]] * pattern)
 
 
 @kernel
 def _scatter(
-    table: Table,
-    wiring: Wiring,
-    lists: FeatureLists,
-    items: Ints,
-    base: Floats,
-    scratch: Floats,
-    marginals: Floats,
-    totals: Floats,
+    table: Table, lists: FeatureLists, items: Ints, base: Floats, marginals: Floats
 ) -> None:
+    bounds, features, wires = lists.bounds, lists.features, table.wires
     for i in range(len(items)):
         item = items[i]
-        dense = lists.features[lists.bounds[2 * item] : lists.bounds[2 * item + 1]]
-        sparse = lists.features[lists.bounds[2 * item + 1] : lists.bounds[2 * item + 2]]
-        shares, start = scratch if len(wiring.bias) else marginals[i], base[lists.base[item]]
-        _apply(wiring, marginals[i], shares)
-        for at in range(0, len(totals), WIDTH):
-            add_to(totals, at, load(marginals[i], at))
-        for feature in sparse:
-            for w in range(
-                np.uint64(table.offsets[feature]), np.uint64(table.offsets[feature + 1])
-            ):
-                table.sparse[w] += shares[table.columns[w]]
-        for at in range(0, len(shares), WIDTH):
-            vector = load(shares, at)
-            add_to(start, at, vector)
-            for feature in dense:
-                add_to(table.dense[feature], at, vector)
+        for at in range(0, marginals.shape[1], WIDTH):
+            vector = load(marginals[i], at)
+            add_to(base[lists.base[item]], at, vector)
+            for f in span(bounds[2 * item], bounds[2 * item + 1]):
+                add_to(table.dense[features[f]], at, vector)
+    for i in range(len(items)):
+        for f in span(bounds[2 * items[i] + 1], bounds[2 * items[i] + 2]):
+            for e in span(wires.offsets[features[f]], wires.offsets[features[f] + 1]):
+                pattern = load(wires.patterns[wires.entries[e, 1]], 0)
+                share = total(load(marginals[i], wires.entries[e, 2]) * pattern)
+                table.sparse[wires.entries[e, 0]] += share

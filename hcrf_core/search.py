@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from hcrf_core.arrays import Floats, Ints
-from hcrf_core.chain import Links, carry, rank_of
 from hcrf_core.jit import helper
 from hcrf_core.lanes import Lanes
+from hcrf_core.recursions import Links, carry
 from hcrf_core.semimarkov import Lattice, Messages, sum_block
 from hcrf_core.semiring import Ring, is_scaled, times, to_probability, to_score, zero
 from hcrf_core.simd import WIDTH, load, splat, store, total
+from hcrf_core.viterbi import rank_of
 
 _FIRST_THRESHOLD = 1e-2
 _START, _END, _LABEL, _SIBLING = range(4)

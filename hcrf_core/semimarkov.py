@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hcrf_core.arrays import Floats, Ints
-from hcrf_core.chain import Counts, Links, carry, count_steps
 from hcrf_core.jit import helper, span
 from hcrf_core.lanes import Lanes
+from hcrf_core.recursions import Counts, Links, carry, count_steps
 from hcrf_core.semiring import (
     Ring,
     from_score,

@@ -50,4 +50,6 @@ def gradient(corpora: Path, work: Path) -> None:
             table.append([corpus, f"{1e3 * a:.1f}", f"{1e3 * b:.0f}", round(b / a, 1)])
         table.append(["geometric mean", "", "", geometric_mean(row[3] for row in table)])
         header = ["corpus", "hcrf, ms", "CRFsuite, ms", "times faster"]
-        print_table(f"Gradient, boundaries {title}", header, [[*r[:3], f"{r[3]:.1f}"] for r in table])
+        print_table(
+            f"Gradient, boundaries {title}", header, [[*r[:3], f"{r[3]:.1f}"] for r in table]
+        )
