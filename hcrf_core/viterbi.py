@@ -1,6 +1,5 @@
 """The k best paths through a `chain`."""
 
-
 import numpy as np
 
 from hcrf_core.arrays import Floats, Ints

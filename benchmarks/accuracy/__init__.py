@@ -1,0 +1,1 @@
+"""Accuracy with default settings, beside the peers."""

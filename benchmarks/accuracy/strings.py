@@ -1,0 +1,86 @@
+"""Cutting and labelling raw strings."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import hcrf
+from benchmarks import crfsuite
+from benchmarks.corpora import Row, by_source, print_table, read, test_splits
+from benchmarks.satpal import recased
+from hcrf_core.feature_sets import SEGMENTS
+
+CORPORA = ["cora", "umass", "usaddress", "grobid-affiliations"]
+PEERS = {
+    "words": crfsuite.usual_features(crfsuite.WORDS),
+    "finer tokens": crfsuite.usual_features(crfsuite.PIECES),
+    "our tokens and features": crfsuite.our_features(SEGMENTS),
+}
+_MIN_WEIGHT = 0.1
+
+
+def _score(train: list[Row], test: list[Row], **options: Any) -> tuple[hcrf.Model, hcrf.Scores]:
+    model = hcrf.train(train, segment=True, track=False, workers=1, **options).model
+    return model, hcrf.evaluate(test, model, track=False, workers=1).overall
+
+
+def _adapted_f1(train: list[Row], test: list[Row], **options: Any) -> float:
+    target = [{"text": row["text"]} for row in test]
+    return _score(train, test, adapt_to=target, **options)[1].field_f1
+
+
+def _mean(results: list[tuple[float | None, ...]]) -> list[float | None]:
+    return [None if None in column else np.mean(column) for column in zip(*results, strict=True)]
+
+
+def ours(corpora: Path) -> None:
+    table = []
+    for corpus in CORPORA:
+        scores = [_score(*split)[1] for split in test_splits(corpora, corpus)]
+        results = [
+            (s.field_f1, s.span_token_accuracy, s.field_token_accuracy, s.span_f1) for s in scores
+        ]
+        table.append([corpus, *_mean(results)])
+    header = ["corpus", "field F1", "tokens in spans", "tokens' fields", "span F1"]
+    print_table("hcrf on raw strings", header, table)
+
+
+def peers(corpora: Path) -> None:
+    def results(corpus: str, describe: crfsuite.Describer) -> list[float | None]:
+        splits = test_splits(corpora, corpus)
+        return _mean([crfsuite.train_and_score(*split, describe, True) for split in splits])
+
+    table = ([c, name, *results(c, describe)] for c in CORPORA for name, describe in PEERS.items())
+    print_table("CRFsuite on raw strings", ["corpus", "with", "field F1", "tokens in spans"], table)
+
+
+def pruning(corpora: Path) -> None:
+    table = []
+    for least in (0.0, _MIN_WEIGHT):
+        model, scores = _score(*test_splits(corpora, "umass")[0], min_weight=least)
+        size = len(model.engine.to_bytes()) // 1000
+        table.append([str(least), model.engine.layout.size, size, f"{scores.field_f1:.4f}"])
+    print_table("Pruning on umass", ["--min-weight", "weights", "file, kB", "field F1"], table)
+
+
+def capitals(corpora: Path) -> None:
+    train, test = read(corpora, "cora", "train")[:39], read(corpora, "cora", "test")
+    table = []
+    for features in ("paper", "default"):
+        for name, ours, theirs in [("to", str, str.upper), ("from", str.upper, str)]:
+            known, same, shifted = recased(train, ours), recased(test, ours), recased(test, theirs)
+            plain = [_score(known, rows, features=features)[1].field_f1 for rows in (same, shifted)]
+            adapted = _adapted_f1(known, shifted, features=features)
+            table.append([features, f"{name} capitals", *plain, adapted])
+    header = ["features", "shift", "no shift", "shifted", "adapted"]
+    print_table("Field F1 from 39 citations", header, table)
+
+
+def adaptation(corpora: Path) -> None:
+    table = [
+        [test[0]["source"], _score(train, test)[1].field_f1, _adapted_f1(train, test)]
+        for train, test in by_source(read(corpora, "grobid-affiliations"))
+    ]
+    table.append(["mean", *_mean([row[1:] for row in table])])
+    print_table("Field F1 on grobid-affiliations", ["held out", "plain", "adapted"], table)
