@@ -3,7 +3,7 @@
 import argparse
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,15 @@ def test_splits(folder: Path, corpus: str) -> list[Split]:
     if (folder / corpus / "test.jsonl").exists():
         return [(read(folder, corpus, "train"), read(folder, corpus, "test"))]
     return list(by_source(read(folder, corpus)))
+
+
+def recased(rows: list[Row], case: Callable[[str], str]) -> list[Row]:
+    return [
+        row
+        | {"text": case(row["text"])}
+        | {"fields": [field | {"text": case(field["text"])} for field in row["fields"]]}
+        for row in rows
+    ]
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.corpora import Row, Split, arguments, by_source, read, use_one_core
+from benchmarks.corpora import Row, Split, arguments, by_source, read, recased, use_one_core
 from benchmarks.methods import domains
 from benchmarks.methods.deletion import harden
 from benchmarks.methods.entropy import regularise
@@ -52,15 +52,6 @@ def citations(folder: Path) -> dict[str, list[Row]]:
         kind = "article" if "journal" in labels else "paper" if "booktitle" in labels else "other"
         kinds[kind].append(row | {"source": kind})
     return kinds
-
-
-def recased(rows: list[Row], case: Case) -> list[Row]:
-    return [
-        row
-        | {"text": case(row["text"])}
-        | {"fields": [field | {"text": case(field["text"])} for field in row["fields"]]}
-        for row in rows
-    ]
 
 
 def adaptations(rows: list[Row], test: list[Row]) -> Iterator[tuple[str, Model, list[Row]]]:

@@ -111,7 +111,7 @@ class TuplePartition(_Sequences):
             weights += marginals
 
         for low, high in reversed(pieces):  # The last are still in the processor's cache.
-            which, messages = kept.pop(low, None) or forward(low, high)
+            which, messages = kept.pop(low) if low in kept else forward(low, high)
             counts = tokens.no_counts()
             work.take(which, messages.backward(weights[low:high], counts))
             gradient.add_token_links(counts)

@@ -1,4 +1,4 @@
-"""CRFsuite doing hcrf's jobs from file to file: `train IN MODEL N` or `label IN MODEL OUT`."""
+"""CRFsuite doing hcrf's jobs from file to file: the first argument names a function."""
 
 import sys
 from collections.abc import Sequence
@@ -21,6 +21,17 @@ def train(file: str, model: str, iterations: str) -> None:
     rows, describe = pq.read_table(file).to_pylist(), crfsuite.our_features(FIELDS)
     params = {"max_iterations": int(iterations), "epsilon": 0.0, "delta": 0.0}
     crfsuite.new_trainer(rows, describe, False, **params).train(model)
+
+
+def fit(file: str, model: str, kind: str) -> None:
+    """With the usual features, until CRFsuite stops by itself."""
+    crfsuite.new_trainer(pq.read_table(file).to_pylist(), DESCRIBE, kind == "raw").train(model)
+
+
+def open_tagger(model: object) -> pycrfsuite.Tagger:
+    tagger = pycrfsuite.Tagger()
+    tagger.open(str(model))
+    return tagger
 
 
 def label_rows(tagger: pycrfsuite.Tagger, rows: Sequence[Row]) -> list[dict[str, Any]]:
@@ -49,8 +60,7 @@ def label_rows(tagger: pycrfsuite.Tagger, rows: Sequence[Row]) -> list[dict[str,
 
 
 def label(file: str, model: str, out: str) -> None:
-    tagger, writer = pycrfsuite.Tagger(), None
-    tagger.open(model)
+    tagger, writer = open_tagger(model), None
     for batch in pq.ParquetFile(file).iter_batches(2000):
         table = pa.Table.from_pylist(label_rows(tagger, batch.to_pylist()))
         table = table.append_column("source", batch["source"])
@@ -60,4 +70,4 @@ def label(file: str, model: str, out: str) -> None:
 
 
 if __name__ == "__main__":
-    {"train": train, "label": label}[sys.argv[1]](*sys.argv[2:])
+    {"train": train, "fit": fit, "label": label}[sys.argv[1]](*sys.argv[2:])

@@ -1,20 +1,29 @@
-"""Timing calls and whole commands."""
+"""Timing calls and whole commands. Linux only."""
 
 import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from statistics import median
 from time import perf_counter
 from typing import Any, NamedTuple
 
+import psutil
+
 ALL_CORES = os.sched_getaffinity(0)
+_LOOK_EVERY = 0.5  # Seconds between looks at memory.
 
 
 class Cost(NamedTuple):
+    """Memory is the peak of resident megabytes, as last seen."""
+
     seconds: float
-    megabytes: float  # The process's peak resident memory.
+    driver: int
+    worker: int  # The largest process that the command started.
+    log: str
 
 
 def per_call(function: Callable[[], Any], calls: int) -> float:
@@ -27,23 +36,39 @@ def per_call(function: Callable[[], Any], calls: int) -> float:
     return median(times)
 
 
+def _peak(process: psutil.Process) -> int:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) // 1024
+
+
 def run(module: str, *arguments: Any, all_cores: bool = False, **environment: str) -> Cost:
     cores = ALL_CORES if all_cores else {max(ALL_CORES)}
+    started, driver, worker = perf_counter(), 0, 0
     with tempfile.TemporaryFile("w+") as log:
-        started = perf_counter()
-        process = subprocess.Popen(
+        process = psutil.Popen(
             [sys.executable, "-m", module, *map(str, arguments)],
-            stdout=log,
+            stdout=subprocess.PIPE,
             stderr=log,
-            env=os.environ | {"HCRF_TRACK": "0"} | environment,
+            env=os.environ | environment,
             preexec_fn=lambda: os.sched_setaffinity(0, cores),
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            log.seek(0)
-            raise SystemExit(f"{process.args} failed:\n{log.read()}")
-    return Cost(perf_counter() - started, usage.ru_maxrss / 1024)
+        while process.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.communicate(timeout=_LOOK_EVERY)
+            with suppress(psutil.Error, OSError, IndexError):  # A process has just ended.
+                driver = _peak(process)
+                worker = max([worker, *map(_peak, process.children(recursive=True))])
+        seconds = perf_counter() - started
+        log.seek(0)
+        messages = log.read()
+    if process.returncode not in (0, 3):
+        raise SystemExit(f"{process.args} failed:\n{messages}")
+    return Cost(seconds, driver, worker, messages)
 
 
 def hcrf(*arguments: Any, **options: Any) -> Cost:
     return run("hcrf_jobs", *arguments, **options)
+
+
+def peer(*arguments: Any) -> Cost:
+    return run("benchmarks.speed.peer", *arguments)
