@@ -9,16 +9,21 @@ from hcrf_core.arrays import Ints, owners
 from hcrf_core.features import Analysis
 from hcrf_core.jit import kernel
 from hcrf_core.layout import Layout
+from hcrf_core.wiring import AHEAD
 
-_TOKENS_AT_ONCE = 1 << 11  # So that the keys stay in the processor's cache.
+_TOKENS_AT_ONCE = 2000  # So that the keys stay in the processor's cache.
 
 
 class FeatureLists(NamedTuple):
-    """Item `i` has dense features from `bounds[2i]` on, and sparse ones from `bounds[2i + 1]`."""
+    """Item `i` has `common` features from `bounds[i, 0]` on, and `rare` ones from `bounds[i, 1]`.
 
-    bounds: Ints
-    features: NDArray[np.uint32]
-    base: Ints  # the row of already summed scores that each item starts from
+    The common ones are those with a row (see `wiring`). Both lists end in `AHEAD` zeros.
+    """
+
+    bounds: NDArray[np.uint32]
+    common: NDArray[np.uint32]
+    rare: NDArray[np.uint32]
+    base: NDArray[np.uint32]  # the row of already summed scores that each item starts from
 
 
 class Encoded(NamedTuple):
@@ -35,8 +40,8 @@ def encode(layout: Layout, analysis: Analysis) -> Encoded:
     if graph.structure == "fields" and not graph.segment:  # A field has each feature once.
         own, context, groups = own[:0], featurizer.all, owners(analysis.tokens.offsets)
     return Encoded(
-        _look_up(layout, analysis, own, examples, groups[:0], np.zeros(len(examples), np.int64)),
-        _look_up(layout, analysis, context, np.arange(size), groups, analysis.token_types.copy()),
+        _look_up(layout, analysis, own, examples, groups[:0], np.zeros_like(examples)),
+        _look_up(layout, analysis, context, np.arange(size), groups, analysis.token_types),
     )
 
 
@@ -44,23 +49,25 @@ def _look_up(
     layout: Layout, analysis: Analysis, templates: Ints, tokens: Ints, groups: Ints, base: Ints
 ) -> FeatureLists:
     vocabulary = layout.vocabulary
-    bounds = np.zeros(2 * len(tokens) + 1, np.int64)
-    features = np.empty(len(tokens) * len(templates) + 1, np.uint32)
+    bounds = np.zeros((len(tokens) + 1, 2), np.uint32)
+    common, rare = (np.empty(len(tokens) * len(templates) + AHEAD, np.uint32) for _ in range(2))
     last_group = np.full(len(vocabulary) if len(groups) else 0, -1)
     for at in range(0, len(tokens), _TOKENS_AT_ONCE):
         keys = layout.design.featurizer.keys(analysis, templates, tokens[at : at + _TOKENS_AT_ONCE])
         ids = vocabulary.index.find(keys)
-        _pack(ids, vocabulary.dense, groups[at:], last_group, bounds[2 * at :], features)
-    features.resize(bounds[-1], refcheck=False)
-    return FeatureLists(bounds, features, base)
+        _pack(ids, layout.wires.rows, groups[at:], last_group, bounds[at:], common, rare)
+    for listed, size in zip((common, rare), bounds[-1].tolist(), strict=True):
+        listed.resize(size + AHEAD, refcheck=False)
+        listed[size:] = 0
+    return FeatureLists(bounds, common, rare, base.astype(np.uint32))
 
 
 @kernel
 def _pack(
-    ids: Ints, dense: int, groups: Ints, last_group: Ints, bounds: Ints, out: NDArray[np.uint32]
+    ids: Ints, rows: int, groups: Ints, last_group: Ints, bounds: Ints, common: Ints, rare: Ints
 ) -> None:
     """Append the known features of `ids`, (templates, tokens); once a group if there are groups."""
-    at = bounds[0]
+    commons, rares = np.uint64(bounds[0, 0]), np.uint64(bounds[0, 1])
     for i in range(ids.shape[1]):
         for j in range(len(ids) if len(groups) else 0):
             feature = ids[j, i]
@@ -70,10 +77,8 @@ def _pack(
                 last_group[feature] = groups[i]
         # Always write, and step on only past a keeper: branches here would be mispredicted.
         for j in range(len(ids)):
-            out[at] = max(ids[j, i], 0)
-            at += int((ids[j, i] >= 0) & (ids[j, i] < dense))
-        bounds[2 * i + 1] = at
-        for j in range(len(ids)):
-            out[at] = max(ids[j, i], 0)
-            at += int(ids[j, i] >= dense)
-        bounds[2 * i + 2] = at
+            feature = ids[j, i]
+            common[commons] = rare[rares] = max(feature, 0)
+            commons += np.uint64((feature >= 0) & (feature < rows))
+            rares += np.uint64(feature >= rows)
+        bounds[i + 1, 0], bounds[i + 1, 1] = commons, rares

@@ -96,7 +96,7 @@ class Model:
         # Kernels do not check their indices.
         if not (
             len(model.weights) == model.layout.size
-            and len(vocabulary.offsets) == len(vocabulary) + 1
+            and len(vocabulary.offsets) - 1 == len(vocabulary.counts) == len(vocabulary)
             and vocabulary.offsets[-1] == len(vocabulary.columns)
             and vocabulary.columns.max(initial=0) < len(design.columns)
             and np.isfinite(model.weights).all()

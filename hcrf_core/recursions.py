@@ -26,6 +26,7 @@ from hcrf_core.simd import (
     load,
     maximum,
     minimum,
+    prefetch,
     replace,
     smallest,
     splat,
@@ -37,6 +38,7 @@ MAX_LINK = 60.0
 _MAX_SPREAD = 300.0
 _DRIFT = 1e60
 
+_AHEAD = 8  # Messages are asked for from memory this many positions early.
 GROUP = 4  # Products with the steps are unrolled over this many states.
 
 
@@ -141,6 +143,8 @@ def _forward_one(
                 incoming = load(links.start, at)
             else:
                 incoming = carry(ring, alpha[t - 1], links.step, links.reach, at)
+            prefetch(alpha[t], at + _AHEAD * S)
+            prefetch(emit[t], at + _AHEAD * S)
             emitted = from_score(ring, load(scores[t], at) - top)
             reached = times(ring, emitted, incoming)
             store(emit[t], at, emitted)
@@ -182,7 +186,7 @@ def backward(
     beta, ahead, weight = work[0], work[1], work[2]
     for s in range(S):
         beta[s], weight[s] = zero(ring), 0.0
-    for v in range(len(offsets) - 1):
+    for v in range(len(offsets) - 2, -1, -1):  # Memory is read fastest in one direction.
         first, last = offsets[v], offsets[v + 1] - 1
         for b in range(len(links.blocks) - 1):
             share = inverse(ring, z[v, b])
@@ -191,6 +195,8 @@ def backward(
         # beta[t-1, j] = sum_k step[j, k] * emit[t, k] * beta[t, k]
         for t in range(last, first - 1, -1):
             for at in range(0, S, WIDTH):
+                prefetch(alpha[t], at - _AHEAD * S)
+                prefetch(emit[t], at - _AHEAD * S)
                 through = times(ring, load(alpha[t], at), load(beta, at))
                 marginal = to_probability(ring, through) * load(weight, at)
                 store(alpha[t], at, marginal)

@@ -7,17 +7,17 @@ import numpy as np
 from hcrf_core.arrays import Floats, Ints
 from hcrf_core.chain import Chain
 from hcrf_core.encoding import Encoded, FeatureLists
-from hcrf_core.jit import kernel, span
+from hcrf_core.jit import helper, kernel, span
 from hcrf_core.layout import Layout, Parts
 from hcrf_core.recursions import Counts
-from hcrf_core.simd import WIDTH, add_to, aligned, load, store, total
-from hcrf_core.wiring import Wires
+from hcrf_core.simd import WIDTH, add_to, aligned, load, prefetch, store
+from hcrf_core.wiring import AHEAD, Wires, add_outputs, add_weights, empty_rows, fetch, fill_rows
 
 
 class Table(NamedTuple):
     """The vocabulary's weights, or their gradient."""
 
-    dense: Floats  # (dense features, outputs): their columns already added up
+    dense: Floats  # (wires.rows, outputs): those features' columns already added up
     sparse: Floats  # by weight
     wires: Wires
 
@@ -35,8 +35,10 @@ class Potentials:
         self._bias = np.zeros((1, len(wiring)))
         self._bias[0, : self.tokens.width] = -np.inf
         self._bias[0, : len(states)] = parts.pair
-        dense = aligned(layout.vocabulary.dense, len(wiring))
-        np.matmul(layout.dense_part(weights), wiring.T.astype(float), out=dense)
+        dense, full = aligned(layout.wires.rows, len(wiring)), layout.dense_part(weights)
+        np.matmul(full, wiring.T.astype(float), out=dense[: len(full)])
+        dense[len(full) :] = 0.0
+        fill_rows(layout.wires, weights, dense.reshape(-1))
         self._table = Table(dense, weights, layout.wires)
 
     def field_chain(self, strength: float) -> Chain:
@@ -66,7 +68,7 @@ class Gradient:
 
     def __init__(self, layout: Layout) -> None:
         self._layout, outputs = layout, len(layout.design.wiring)
-        dense = aligned(layout.vocabulary.dense, outputs, value=0.0)
+        dense = aligned(layout.wires.rows, outputs, value=0.0)
         self._table = Table(dense, np.zeros(layout.size), layout.wires)
         self.parts = layout.unpack(self._table.sparse)
         self._bias = aligned(1, outputs, value=0.0)
@@ -88,8 +90,9 @@ class Gradient:
 
     def total(self) -> Floats:
         layout, gradient = self._layout, self._table.sparse
-        wiring = layout.design.wiring.astype(float)
-        np.matmul(self._table.dense, wiring, out=layout.dense_part(gradient))
+        dense, full = self._table.dense, layout.dense_part(gradient)
+        np.matmul(dense[: len(full)], layout.design.wiring.astype(float), out=full)
+        empty_rows(layout.wires, gradient, dense.reshape(-1))
         parts = Parts(self._bias[0, : len(self.parts.pair)], *self.parts[1:])
         gradient[layout.feature_weights :] = layout.pack(parts)
         return gradient
@@ -100,39 +103,43 @@ def _add_counts(targets: tuple[Floats, ...], counts: Counts) -> None:
         target += count[tuple(map(slice, target.shape))]
 
 
-# Each kernel makes two passes, as the processor overlaps more of a simple loop's waits for memory.
+@helper
+def _fetch_rows(table: Table, lists: FeatureLists, item: int, base: Floats) -> None:
+    ahead = base[lists.base[min(item + 4, len(lists.base) - 1)]]
+    for at in range(0, len(ahead), WIDTH):
+        prefetch(ahead, at)
+    for f in span(lists.bounds[item, 0] + AHEAD, lists.bounds[item + 1, 0] + AHEAD):
+        for at in range(0, len(ahead), WIDTH):
+            prefetch(table.dense[lists.common[f]], at)
+
+
 @kernel
 def _score(table: Table, lists: FeatureLists, items: Ints, base: Floats, out: Floats) -> None:
-    bounds, features, wires = lists.bounds, lists.features, table.wires
     for i in range(len(items)):
-        item = items[i]
+        here, after = lists.bounds[items[i]], lists.bounds[items[i] + 1]
+        _fetch_rows(table, lists, items[i], base)
         for at in range(0, out.shape[1], WIDTH):
-            vector = load(base[lists.base[item]], at)
-            for f in span(bounds[2 * item], bounds[2 * item + 1]):
-                vector = vector + load(table.dense[features[f]], at)
+            vector = load(base[lists.base[items[i]]], at)
+            for f in span(here[0], after[0]):
+                vector = vector + load(table.dense[lists.common[f]], at)
             store(out[i], at, vector)
-    for i in range(len(items)):
-        for f in span(bounds[2 * items[i] + 1], bounds[2 * items[i] + 2]):
-            for e in span(wires.offsets[features[f]], wires.offsets[features[f] + 1]):
-                pattern = load(wires.patterns[wires.entries[e, 1]], 0)
-                add_to(out[i], wires.entries[e, 2], table.sparse[wires.entries[e, 0]] * pattern)
+        for f in span(here[1], after[1]):
+            fetch(table.wires, table.sparse, lists.rare, f)
+            add_weights(table.wires, lists.rare[f], lists.rare[f] + 1, table.sparse, out[i])
 
 
 @kernel
 def _scatter(
     table: Table, lists: FeatureLists, items: Ints, base: Floats, marginals: Floats
 ) -> None:
-    bounds, features, wires = lists.bounds, lists.features, table.wires
     for i in range(len(items)):
-        item = items[i]
+        here, after = lists.bounds[items[i]], lists.bounds[items[i] + 1]
+        _fetch_rows(table, lists, items[i], base)
         for at in range(0, marginals.shape[1], WIDTH):
             vector = load(marginals[i], at)
-            add_to(base[lists.base[item]], at, vector)
-            for f in span(bounds[2 * item], bounds[2 * item + 1]):
-                add_to(table.dense[features[f]], at, vector)
-    for i in range(len(items)):
-        for f in span(bounds[2 * items[i] + 1], bounds[2 * items[i] + 2]):
-            for e in span(wires.offsets[features[f]], wires.offsets[features[f] + 1]):
-                pattern = load(wires.patterns[wires.entries[e, 1]], 0)
-                share = total(load(marginals[i], wires.entries[e, 2]) * pattern)
-                table.sparse[wires.entries[e, 0]] += share
+            add_to(base[lists.base[items[i]]], at, vector)
+            for f in span(here[0], after[0]):
+                add_to(table.dense[lists.common[f]], at, vector)
+        for f in span(here[1], after[1]):
+            fetch(table.wires, table.sparse, lists.rare, f)
+            add_outputs(table.wires, lists.rare[f], lists.rare[f] + 1, table.sparse, marginals[i])

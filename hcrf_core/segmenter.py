@@ -11,7 +11,7 @@ from hcrf_core.lanes import Lanes
 from hcrf_core.search import Search, new_search, search_row
 from hcrf_core.semimarkov import MAX_BOUNDARY, Expected, Lattice, Messages, backward, forward
 from hcrf_core.semiring import BEST, LOG, SCALED, Ring
-from hcrf_core.simd import aligned
+from hcrf_core.simd import WIDTH, aligned, prefetch
 
 
 class Segmented(NamedTuple):
@@ -84,6 +84,8 @@ def _run(
         low, high = first - offsets[0], offsets[row + 1] - offsets[0]
         if low == high:
             continue
+        for at in range(0, (high - low) * marginals.shape[1], WIDTH):
+            prefetch(marginals[low], at)
         log_z[row] = forward(ring, lattice, lanes, first, scores[low:high], messages)
         if np.isnan(log_z[row]):
             return False

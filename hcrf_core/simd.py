@@ -40,6 +40,11 @@ _vector = _VectorType()
 register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
 
 
+# glibc hands freed memory back to the system, which must then map it again page by page, unless it
+# has seen a large block freed. This shows it one, so that work space is reused.
+np.empty(30 << 20, np.uint8)
+
+
 def padded(size: int) -> int:
     """The least multiple of the vector width that holds `size` items."""
     return -(-size // WIDTH) * WIDTH
@@ -143,6 +148,13 @@ def _emit_log(builder: Any, x: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.log.v8f64"), [x])
 
 
+def _emit_prefetch(builder: Any, data: Any, at: Any) -> None:
+    address, word = builder.bitcast(builder.gep(data, [at]), cgutils.voidptr_t), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, word(0), word(3), word(1)])  # Data, to read and to keep.
+
+
 _compiled(lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))(operator.add)
 _compiled(lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))(operator.sub)
 _compiled(lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))(operator.mul)
@@ -159,6 +171,11 @@ def load(array: Floats, at: int) -> Vector:
 )
 def store(array: Floats, at: int, x: Vector) -> None:
     array[at : at + WIDTH].reshape(WIDTH)[:] = x
+
+
+@_compiled(_emit_prefetch, types.none)
+def prefetch(array: Any, at: int) -> None:
+    """Start bringing an item into the cache. `at` may lie outside the array."""
 
 
 @_compiled(lambda builder, x: x)

@@ -142,5 +142,4 @@ class Vocabulary:
 
     def unnamed(self) -> "Vocabulary":
         """Only what looking features up needs."""
-        nothing = np.empty(0, np.int64)
-        return replace(self, counts=nothing, templates=nothing, values=Strings.of([]))
+        return replace(self, templates=np.empty(0, np.int64), values=Strings.of([]))
