@@ -62,9 +62,7 @@ class SplitRows:
             self._char_starts = tokens.characters.offsets[placed.string_of]
         log_z, self._given_field, _ = potentials.tokens.marginals(self._scores, self._offsets)
         if segment:
-            kind, kinds = Segments(analysis, len(design.mark_names)).kinds(
-                placed.firsts, placed.stops
-            )
+            kind, kinds = Segments(analysis, design).kinds(placed.firsts, placed.stops)
             log_z += scores[placed.firsts, S : S + F] + (kinds @ potentials.parts.segment)[kind]
             log_z += scores[placed.stops - 1, S + potentials.fields.width :][:, :F]
             log_z[:, np.array(design.states.field_labels) == BETWEEN] = -np.inf
@@ -120,7 +118,7 @@ def decode_raw(potentials: Potentials, batch: Batch, k: int = 1) -> Prediction:
     rows, size = analysis.tokens.offsets, len(analysis.tokens.starts)
     encoded = encode(potentials.layout, analysis)
     type_scores, S = potentials.type_scores(encoded), potentials.tokens.width
-    lanes, kinds = Segments(analysis, len(design.mark_names)).free()
+    lanes, kinds = Segments(analysis, design).free()
     segmenter = Segmenter(potentials.tokens, potentials.fields, kinds @ potentials.parts.segment)
     labels, shares = np.empty((k, size), np.int64), np.empty((k, size))
     probabilities = np.empty((len(batch), k))

@@ -30,6 +30,7 @@ class Graph:
     # Only the paper's feature functions, equations 4 to 8. Otherwise a token's features also weigh
     # on its field's label directly, and both chains score their first and last state.
     plain: bool = False
+    exact_lengths: int = 1  # When segmenting, each length up to this many tokens has its own score.
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,9 @@ import numpy as np
 
 from hcrf_core.arrays import Bools, Floats, Ints, offsets_of, owners
 from hcrf_core.characters import SYMBOL
+from hcrf_core.design import Design
 from hcrf_core.features import Analysis
 from hcrf_core.jit import kernel
-
-EXACT_LENGTHS = 3
 
 
 class Lanes(NamedTuple):
@@ -30,9 +29,10 @@ class Lanes(NamedTuple):
 class Segments:
     """Describes the possible fields of some lexed strings."""
 
-    def __init__(self, analysis: Analysis, mark_count: int) -> None:
+    def __init__(self, analysis: Analysis, design: Design) -> None:
         tokens, (starts, ends, bits) = analysis.tokens, analysis.matches
-        self._rows, self._size, self._mark_count = tokens.offsets, len(tokens.starts), mark_count
+        self._rows, self._size = tokens.offsets, len(tokens.starts)
+        self._lengths, self._mark_count = design.graph.exact_lengths, len(design.mark_names)
         # Fields often keep the punctuation that follows them, so a match may take one symbol more.
         is_symbol = np.append(tokens.characters.kinds[tokens.starts] == SYMBOL, False)
         is_symbol[tokens.offsets] = False
@@ -45,7 +45,7 @@ class Segments:
 
     def free(self) -> tuple[Lanes, Floats]:
         """The graph of all segmentations, and the features of its kinds."""
-        stops = np.arange(self._size) + EXACT_LENGTHS
+        stops = np.arange(self._size) + self._lengths
         np.maximum.at(stops, owners(self._match_offsets), self._match_ends)
         room = int((stops - np.arange(self._size) + 1).sum())
         slots, onward = np.zeros(self._size + 1, np.int64), np.full(room, -1, np.int32)
@@ -70,8 +70,10 @@ class Segments:
         A start of -1 stands for the looping slot.
         """
         kind, bits = np.empty(len(starts), np.int32), np.zeros(len(starts), np.int64)
-        _describe(starts, ends, self._match_offsets, self._match_ends, self._match_bits, kind, bits)
-        marked, plain = np.flatnonzero(bits), np.arange(EXACT_LENGTHS + 1)
+        matches = self._match_offsets, self._match_ends, self._match_bits
+        _describe(starts, ends, self._lengths, *matches, kind, bits)
+        assert self._lengths < 16  # A length has four bits of a kind's code.
+        marked, plain = np.flatnonzero(bits), np.arange(self._lengths + 1)
         codes, which = np.unique(bits[marked] << 4 | kind[marked], return_inverse=True)
         kind[marked] = len(plain) + which
         codes = np.concatenate([plain, codes])[:, None]
@@ -106,6 +108,7 @@ def _lay_lanes(
 def _describe(
     starts: Ints,
     ends: Ints,
+    lengths: int,
     offsets: Ints,
     match_ends: Ints,
     match_bits: Ints,
@@ -113,9 +116,9 @@ def _describe(
     bits: Ints,
 ) -> None:
     for i in range(len(starts)):
-        kind[i] = EXACT_LENGTHS
+        kind[i] = lengths
         if starts[i] >= 0:
-            kind[i] = min(ends[i] - starts[i] - 1, EXACT_LENGTHS)
+            kind[i] = min(ends[i] - starts[i] - 1, lengths)
             for match in range(offsets[starts[i]], offsets[starts[i] + 1]):
                 if match_ends[match] == ends[i]:
                     bits[i] |= match_bits[match]

@@ -9,7 +9,6 @@ import numpy as np
 from hcrf_core.arrays import Bools, Floats, Ints, offsets_of, owners, renumbering
 from hcrf_core.design import Design
 from hcrf_core.features import SEPARATOR
-from hcrf_core.lanes import EXACT_LENGTHS
 from hcrf_core.vocabulary import FeatureCounts, Vocabulary
 from hcrf_core.wiring import Wires, wire
 
@@ -80,7 +79,7 @@ class Layout:
         token, field = states.token_of, np.arange(len(states.field_labels))
         chained, ends = graph.structure == "chain", not graph.plain
         same_field = states.field_of[:, None] == states.field_of
-        kinds = np.arange(EXACT_LENGTHS + len(self.design.mark_names))
+        kinds = np.arange(graph.exact_lengths + len(self.design.mark_names))
         # Entries with equal codes share a weight.
         parts = [
             (np.arange(len(states)), graph.structure != "fields"),
@@ -106,7 +105,7 @@ class Layout:
         fields = [(label,) for label in states.field_labels]
         tokens = [(states.token_names[k],) for k in states.token_of]
         pairs = [fields[f] + token for f, token in zip(states.field_of, tokens, strict=True)]
-        lengths = [f"length {n + 1}" for n in range(EXACT_LENGTHS)]
+        lengths = [f"length {n + 1}" for n in range(self.design.graph.exact_lengths)]
         kinds = [(name,) for name in [*lengths, *self.design.mark_names]]
         axes = [
             [pairs],

@@ -85,7 +85,7 @@ class Likelihood:
         analysis, segments = design.featurizer.analyse(tokens), None
         everything = tokens.offsets, np.arange(len(tokens.starts)), None
         if design.graph.segment:
-            segments = Segments(analysis, len(design.mark_names))
+            segments = Segments(analysis, design)
             terms: Terms = [(SegmentPartition(*everything, *segments.free()), 1.0)]
             self.tokens += len(tokens.starts)
         else:

@@ -15,8 +15,8 @@ from hcrf_core.segmenter import Segmenter
 from hcrf_core.simd import aligned
 
 # Scores are made and used about this many at a time, which keeps them in the processor's cache.
-SCORES_AT_ONCE = 1 << 16
-_PIECES_KEPT = 64  # From the forward pass for the backward one; the rest are scored again.
+SCORES_AT_ONCE = 1 << 17
+_PIECES_KEPT = 32  # From the forward pass for the backward one; the rest are scored again.
 
 
 class Added(NamedTuple):

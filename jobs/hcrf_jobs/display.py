@@ -48,7 +48,8 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
         table.add_row(*(Text(_cell(value)) for value in row))
     width = None if sys.stdout.isatty() else shutil.get_terminal_size((160, 0)).columns
     console = Console(width=width, highlight=False)
-    console.print(Text(safe(title), "bold"), table, "", sep="\n")
+    console.print(Text(safe(title), "bold"), soft_wrap=True)  # It may hold a path.
+    console.print(table, "", sep="\n")
 
 
 def _cell(value: object) -> str:

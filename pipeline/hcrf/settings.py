@@ -2,14 +2,25 @@
 
 import difflib
 from dataclasses import asdict, dataclass, field, fields
+from math import inf, isfinite
+from numbers import Integral, Real
+from os import PathLike
+from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
 from hcrf.errors import InputError
 from hcrf.reading import Reading
 
+_KINDS: dict[type, tuple[Any, str]] = {
+    bool: (bool, "True or False"),
+    int: (Integral, "a whole number"),
+    float: (Real, "a number"),
+    str: (str | PathLike, "a path"),
+}
 
-def _option(default: Any, group: str, help: str, least: float | None = None) -> Any:
-    return field(default=default, metadata={"group": group, "help": help, "least": least})
+
+def _option(default: Any, group: str, help: str, least: float = -inf, most: float = inf) -> Any:
+    return field(default=default, metadata={"group": group, "help": help, "range": (least, most)})
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,9 @@ class Settings:
     link: bool = _option(True, "Model", "Link neighbouring fields, to learn their order.")
     full_product: bool = _option(
         False, "Model", "Allow every token label in every field, not only the pairs seen."
+    )
+    exact_lengths: int = _option(
+        1, "Model", "With --segment, score each length of field up to this many tokens.", 1, 15
     )
     features: Literal["default", "paper"] = _option(
         "default", "Features", "Our feature set, or exactly the paper's."
@@ -69,15 +83,23 @@ class Settings:
 
     def __post_init__(self) -> None:
         for setting in fields(self):
-            value, least = getattr(self, setting.name), setting.metadata["least"]
+            value, (least, most) = getattr(self, setting.name), setting.metadata["range"]
             option = "--" + setting.name.replace("_", "-")
-            if get_origin(setting.type) is Literal and value not in get_args(setting.type):
-                choices = ", ".join(get_args(setting.type))
-                raise InputError(f"{option} must be one of {choices}, not {value!r}.")
-            if isinstance(value, float) and not abs(value) < float("inf"):
-                raise InputError(f"{option} must be a finite number, not {value}.")
-            if least is not None and value is not None and value < least:
-                raise InputError(f"{option} must be at least {least}, not {value}.")
+            kinds = get_args(setting.type) or (setting.type,)
+            if get_origin(setting.type) is Literal:
+                if value not in kinds:
+                    raise InputError(f"{option} must be one of {', '.join(kinds)}, not {value!r}.")
+            elif value is not None or NoneType not in kinds:
+                accepted, name = _KINDS[kinds[0]]
+                if not isinstance(value, accepted):
+                    raise InputError(f"{option} must be {name}, not {value!r}.")
+                if isinstance(value, Real):
+                    if not isfinite(value):
+                        raise InputError(f"{option} must be a finite number, not {value}.")
+                    if not least <= float(value) <= most:
+                        bound = f"least {least}" if value < least else f"most {most}"
+                        raise InputError(f"{option} must be at {bound}, not {value}.")
+                    object.__setattr__(self, setting.name, kinds[0](value))  # NumPy's are no JSON.
 
     @property
     def strength(self) -> float:

@@ -24,7 +24,7 @@ from tests.core.oracle import PHRASES, TEMPLATES, Oracle
 
 INNER = {"A": "xy", "B": "yz", "C": ""}
 GRAPHS = [
-    Graph(structure, link, segment, plain)
+    Graph(structure, link, segment, plain, exact_lengths=1 if link and structure != "chain" else 3)
     for structure in ("fields", "tokens", "chain")
     for link in (False, True)
     for segment, plain in [(False, True), (False, False), (True, False)]

@@ -62,8 +62,9 @@ class Fitter:
         _check_labels(self.survey, labels)
         inner = settings.structure != "fields"
         states = States.choose(labels, tokens=inner, full_product=settings.full_product)
+        plain = settings.features == "paper"
         graph = Graph(
-            settings.structure, settings.link, settings.segment, settings.features == "paper"
+            settings.structure, settings.link, settings.segment, plain, settings.exact_lengths
         )
         design = Design(graph, features, states)
         counts = list(

@@ -159,7 +159,7 @@ def _register(run: Run, name: str, out: storage.Location | None) -> str:
 
 def inherited_settings(old: Model | None) -> dict[str, Any]:
     """The settings that say what kind of model the old one is."""
-    kinds = ("segment", "structure", "link", "full_product", "features")
+    kinds = ("segment", "structure", "link", "full_product", "exact_lengths", "features")
     return {name: old.engine.about["settings"][name] for name in kinds} if old else {}
 
 

@@ -42,9 +42,10 @@ class Monitor:
             start, self.iterations = saved.weights, saved.iteration
         before, limit = self.iterations, fitter.settings.max_iterations - saved.iteration
         best: tuple[float, Step] | None = None
+        risen = 0  # The iteration at which the held-out score last rose.
 
         def watch(step: Step) -> str | None:
-            nonlocal best
+            nonlocal best, risen
             self.iterations = before + step.iteration
             self.run.log_metrics(
                 {"loss": step.loss, "gradient_norm": step.gradient_norm}, self.iterations
@@ -54,8 +55,9 @@ class Monitor:
                 checkpoint.offer(self.iterations, self.run.id, step.weights)
             if self.dev and step.iteration % _DEV_EVERY == 0:
                 merit = self._merit(Model(layout, step.weights))
+                risen = step.iteration if best is None or merit > best[0] else risen
                 best = (merit, step) if best is None or merit >= best[0] else best
-                if step.iteration - best[1].iteration >= _PATIENCE:
+                if step.iteration - risen >= _PATIENCE:
                     return "the held-out score has stopped rising"
             return None
 
