@@ -28,6 +28,7 @@ ORDERS = (0.0, 0.25, 0.5, 1.0)
 _ORDER_COST = 1.0  # Order must explain a row better by this many nats to be used in full.
 _FLOOR = -8.0  # No one value counts against a label by more than this.
 _STABLE = 0.2  # Columns are stable if values are on average this much like their own, in nats.
+_ROWS_TO_ALIGN = 10  # With this many rows, all of them short, columns count by half.
 _MIN_REPEAT = 0.01  # The odds of a second column with a label that never repeated in training.
 _OWN_WEIGHT = 0.3  # What is left of a field's own scores in a stable column.
 _SURE_POWER = 20  # p to this power counts a value only if it is all but certain of its label.
@@ -89,6 +90,8 @@ def build_profile(model: Model, sample: Batch) -> Profile | None:
     alike = np.maximum((mean * likeness.T).sum(axis=1), (members * likeness).sum() / len(own))
     alike = np.maximum(alike, _agreement(np.exp(own), members))
     stability = np.clip(alike / _STABLE, 0, 1) * (sizes >= 1)
+    # Short rows have to be aligned, which a few rows cannot be trusted to show.
+    stability /= 1 + _ROWS_TO_ALIGN * np.mean(where.widths < count) / len(where.widths)
     votes = log_softmax(mean @ np.maximum(own, _FLOOR))
     pooled = (members * stability) @ votes + (1 - members @ stability)[:, None] * np.maximum(
         own, _FLOOR
