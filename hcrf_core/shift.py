@@ -8,9 +8,11 @@ from hcrf_core.arrays import Floats, owners
 from hcrf_core.layout import Layout
 
 _SOFTNESS = 30.0  # The soft rule's extra penalty on a feature that only one side has.
-# Penalising features costs accuracy on a near domain, so `auto` phases it in over these distances.
-# It leaves tuples alone: their features differ mostly because sources have different columns.
-_NEAR, _FAR = 0.07, 0.14
+# `auto` leaves tuples alone: their features differ mostly because sources have different columns.
+# On raw strings, a nearby domain gains from a stronger prior on every feature, and loses by `soft`.
+# So that rule takes over only as the distance grows and the model's confidence falls.
+_CAUTION = 4.0
+_OTHER, _FAR, _UNSURE = (0.01, 0.03), (0.07, 0.14), (0.05, 0.1)
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,19 @@ class Shift:
             / max(stake.sum(), 1e-300)
         )
 
-    def penalty_factors(self, rule: str, threshold: float) -> Floats:
-        """By how much to multiply each weight's penalty; infinity drops it. Links are kept."""
+    def penalty_factors(self, rule: str, threshold: float, confidence: float = 0.0) -> Floats:
+        """By how much to multiply each weight's penalty; infinity drops it. Links are kept.
+
+        `confidence` is the model's mean confidence in the target's fields.
+        """
         size, factors = self.layout.feature_weights, np.ones(self.layout.size)
         if rule in ("soft", "auto"):
-            distance = self.distance() * self.layout.design.graph.segment
-            share = np.interp(distance, [_NEAR, _FAR], [0, 1]) if rule == "auto" else 1
+            distance, share = self.distance() * self.layout.design.graph.segment, 1.0
+            if rule == "auto":
+                share = np.interp(distance, _FAR, [0, 1]) * np.interp(
+                    1 - confidence, _UNSURE, [0, 1]
+                )
+                factors[:size] += (1 - share) * np.interp(distance, _OTHER, [0, _CAUTION - 1])
             factors[:size] += share * _SOFTNESS * self._by_feature(1.0) ** 2
             return factors
         difference = self._difference(self.uses, self.target_uses, 0.0)[:size]

@@ -72,7 +72,7 @@ class Settings:
         "auto",
         "New sources",
         "How adaptation treats features that differ on the target. `auto` learns from the target's "
-        "surest labels, after `soft` if it has raw strings of a very different kind.",
+        "surest labels; for raw strings, after a stronger prior or, on a far domain, `soft`.",
     )
     adapt_threshold: float = _option(
         0.9, "New sources", "Where the rules `difference` and `weighted` drop a feature.", 0

@@ -13,6 +13,7 @@ from tests.training.rows import SEEN, field, row, write
         ([], "no rows"),
         ([{"fields": []}] * 2, "both text and a label"),
         ([{"fields": ["76°F"]}], "both text and a label"),
+        ([{"text": "76°F 50%"}], "no labelled fields"),
         ([row((" ", "Blank"))], "both text and a label"),
     ],
 )
@@ -66,6 +67,21 @@ def test_bad_spans_are_named(run, model, command, spans, cause, code):
 @pytest.mark.parametrize("command", [("train", "--out", "m.hcrf"), ("crossval",)])
 def test_a_bad_option_is_named(run, command, option):
     assert option[0][2:] in run(*command, write("rows.jsonl", SEEN), *option, code=2).err
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"link": "no"},
+        {"penalty": "1"},
+        {"max_iterations": 2.5},
+        {"min_count": None},
+        {"exact_lengths": 16},
+    ],
+)
+def test_a_keyword_of_the_wrong_kind_is_named(option):
+    with pytest.raises(hcrf.InputError, match=next(iter(option)).replace("_", "-")):
+        hcrf.train(SEEN, **option)
 
 
 def test_a_misspelt_keyword_gets_a_suggestion():

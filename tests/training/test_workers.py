@@ -1,10 +1,13 @@
-from functools import cache
-
 import numpy as np
 import pytest
 
 import hcrf
-from hcrf.cluster import connection
+from hcrf.cluster import connection, open_cluster
+from hcrf.data import plan
+from hcrf.feature_file import choose_features
+from hcrf.tables import share_out
+from hcrf.training.fitting import Fitter
+from hcrf.training.shard import Shard
 from tests.training.rows import SEEN, SITES, fit, write
 
 
@@ -15,30 +18,33 @@ def ray():
 
 
 @pytest.fixture(scope="module")
-def step(tmp_path_factory):
-    """One iteration from weights other than zero: the gradient there, scaled weight by weight."""
+def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sites")
-    files = [write(folder / f"{site}.jsonl", rows) for site, rows in SITES.items()]
+    return [write(folder / f"{site}.jsonl", rows) for site, rows in SITES.items()]
 
-    @cache
-    def step(segment, workers, order=1):
-        start = fit(files, segment=segment, max_iterations=3)
-        options = {"max_iterations": 1, "calibrate": False, "workers": workers}
-        end = hcrf.train(files[::order], init=start, **options)
-        return end.model.engine.weights - start.engine.weights, end
 
-    return step
+def evaluation(files, settings, workers):
+    units = plan(files, hcrf.Reading(), labelled=True, segments=settings.segment).units
+    shares = [(share,) for share in share_out(units, workers)]
+    with open_cluster(workers) as cluster, cluster.hold(Shard, shares) as shards:
+        fitter = Fitter(shards, settings)
+        layout = fitter.lay_out(choose_features(settings))
+        fitter.encode(layout)
+        return shards.sum("evaluate", np.random.default_rng(0).normal(size=layout.size))
 
 
 @pytest.mark.parametrize("segment", [False, True])
-def test_one_and_two_workers_give_the_same_gradient(step, segment):
-    (one, alone), (two, shared) = (step(segment, workers) for workers in (1, 2))
-    assert shared.loss == pytest.approx(alone.loss, rel=1e-10)
+def test_one_and_two_workers_give_the_same_gradient(files, segment):
+    (loss, one), (shared_loss, two) = (
+        evaluation(files, hcrf.Settings(segment=segment), workers) for workers in (1, 2)
+    )
+    assert shared_loss == pytest.approx(loss, rel=1e-10)
     assert np.linalg.norm(one - two) < 1e-10 * np.linalg.norm(one)
 
 
-def test_a_rerun_on_two_workers_gives_the_same_bytes(step):
-    assert step(False, 2)[1].model.digest == step(False, 2, order=-1)[1].model.digest
+def test_a_rerun_on_two_workers_gives_the_same_bytes(files):
+    first, second = (fit(order, max_iterations=5, workers=2) for order in (files, files[::-1]))
+    assert first.digest == second.digest
 
 
 def test_crossval_does_not_depend_on_the_workers():

@@ -18,6 +18,7 @@ from hcrf.training.monitor import Monitor
 from hcrf_core.arrays import Floats
 from hcrf_core.model import Model
 from hcrf_core.predicting import predict
+from hcrf_core.prediction import Fields
 from hcrf_core.shift import Shift
 
 log = logging.getLogger("hcrf")
@@ -52,7 +53,12 @@ def adapt(fitter: Fitter, fit: Fit, monitor: Monitor) -> tuple[Fit, Adaptation]:
             monitor, Adaptation(False, "the target is like the training data", distance)
         )
 
-    factors = shift.penalty_factors(settings.adapt_rule, settings.adapt_threshold)
+    target = pa.concat_tables(chain.from_iterable(fitter.shards.call("sample_target")))
+    batch = to_batch(target[:_TRIAL_ROWS])
+    plain = predict(model, batch, raw=model.graph.segment).fields
+    confidence = plain.confidences.sum() / max(len(plain.confidences), 1)
+    factors = shift.penalty_factors(settings.adapt_rule, settings.adapt_threshold, confidence)
+    least = factors[: model.layout.feature_weights].min()
     adapted = replace(fit, model=Model(model.layout, model.weights / np.sqrt(factors)))
     selects = factors.max() > 1
     if selects and settings.relearn:
@@ -62,9 +68,9 @@ def adapt(fitter: Fitter, fit: Fit, monitor: Monitor) -> tuple[Fit, Adaptation]:
     collapse = _forgets(fitter, fit, factors) if selects else None
     if not collapse and settings.adapt_rule == "auto" and settings.relearn:
         for _ in range(_GUESSING_ROUNDS):
-            adapted, guessed = _self_train(fitter, adapted, monitor)
-    target = list(chain.from_iterable(fitter.shards.call("sample_target")))
-    if collapse := collapse or _degenerate(model, adapted.model, target):
+            adapted, guessed = _self_train(fitter, adapted, least, monitor)
+    fields = predict(adapted.model, batch, raw=model.graph.segment).fields
+    if collapse := collapse or _degenerate(plain, fields):
         fitter.guess(None)
         return fit, _report(monitor, Adaptation(False, f"it collapsed: {collapse}", distance))
 
@@ -82,14 +88,14 @@ def adapt(fitter: Fitter, fit: Fit, monitor: Monitor) -> tuple[Fit, Adaptation]:
     return adapted, _report(monitor, Adaptation(True, verdict, distance, len(dropped), features))
 
 
-def _self_train(fitter: Fitter, fit: Fit, monitor: Monitor) -> tuple[Fit, int]:
+def _self_train(fitter: Fitter, fit: Fit, factor: float, monitor: Monitor) -> tuple[Fit, int]:
     """Learn again with the target's surest labels, and so with features that only it has."""
     old, guessed = fit.model.layout, fitter.guess(fit.model)
     if not guessed:
         return fit, 0
     layout = fitter.lay_out(old.design.features, fit.model)
     start = carry_over(fit.model.weights, old, layout)
-    penalty = carry_penalty(fit.penalty, old, layout, fitter.penalty(layout).strengths)
+    penalty = carry_penalty(fit.penalty, old, layout, factor * fitter.penalty(layout).strengths)
     return monitor.fit("Learning from the target", fitter, layout, start, penalty), guessed
 
 
@@ -102,12 +108,9 @@ def _report(monitor: Monitor, result: Adaptation) -> Adaptation:
     return result
 
 
-def _degenerate(old: Model, new: Model, target: list[pa.Table]) -> str | None:
-    batch = to_batch(pa.concat_tables(target)[:_TRIAL_ROWS])
-
-    def labels_in_use(model: Model) -> float:
+def _degenerate(old: Fields, new: Fields) -> str | None:
+    def labels_in_use(fields: Fields) -> float:
         """The perplexity of the field labels of the target's tokens."""
-        fields = predict(model, batch, raw=model.graph.segment).fields
         shares = np.bincount(fields.labels, fields.stops - fields.firsts)
         shares = shares[shares > 0] / shares.sum()
         return float(np.exp(-shares @ np.log(shares)))

@@ -171,6 +171,11 @@ def _check_labels(survey: Survey, labels: LabelCounts) -> None:
             f"None of the {survey.rows_read:,} rows has a field with both text and a label. Give "
             "each field a `label`, or give a table a header."
         )
+    if set(labels.fields) == {"text"}:
+        raise InputError(
+            "The rows have raw `text` but no labelled fields. Give each row its `fields`, with "
+            "their labels, and train with --segment."
+        )
     tokens = {token for _, token in labels.pairs}.union(*labels.orphans)
     for kind, count, limit in [
         ("field", len(labels.fields), limits.MAX_FIELD_LABELS),
