@@ -17,17 +17,8 @@ from hcrf_core import recursions, viterbi
 from hcrf_core.arrays import Floats, Ints, owners, sizes_of
 from hcrf_core.recursions import GROUP, MAX_LINK, Counts, Links
 from hcrf_core.rows import add_rows
-from hcrf_core.semiring import (
-    BEST,
-    LOG,
-    SCALED,
-    Ring,
-)
-from hcrf_core.simd import (
-    WIDTH,
-    aligned,
-    padded,
-)
+from hcrf_core.semiring import BEST, LOG, SCALED, Ring
+from hcrf_core.simd import WIDTH, aligned, padded
 
 
 class Chain:
@@ -74,12 +65,15 @@ class Chain:
         if ring is SCALED:
             np.multiply(counts.step, self.links(ring).step, out=counts.step)
 
-    def forward(self, scores: Floats, offsets: Ints) -> "Forward | Forced":
+    def forward(
+        self, scores: Floats, offsets: Ints, room: Floats | None = None
+    ) -> "Forward | Forced":
+        """The messages go in `room`, which is aligned and twice the size of `scores`, if given."""
         assert scores.shape == (offsets[-1], self.width) and offsets[0] == 0
         if len(self.blocks) > len(self.block_of):
             return Forced(self.links(LOG), scores, offsets)
         z, log_z = np.zeros((2, len(offsets) - 1, len(self.blocks) - 1))
-        emit, alpha = aligned(2, len(scores), self.width)
+        emit, alpha = (aligned(2 * scores.size) if room is None else room).reshape(2, *scores.shape)
         for ring in self._rings:
             if recursions.forward(ring, self.links(ring), scores, offsets, emit, alpha, z, log_z):
                 break

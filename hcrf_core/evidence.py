@@ -154,7 +154,7 @@ def weigh(profile: Profile, split: SplitRows) -> Evidence:
 
     # A full row's fields are in their own columns. Short rows are aligned; wide ones left alone.
     column = np.minimum(where.positions, len(columns) - 1)
-    found = by_column[column]
+    found = by_column.take(column, axis=0)
     likeness = columns.likeness.to_one(rows.take(split.sequence_of, axis=1), column)
     short, fields = where.take(where.widths < len(columns))
     for low, high in runs(short.rows, _MAX_CELLS // len(columns)):
@@ -179,7 +179,12 @@ def weigh(profile: Profile, split: SplitRows) -> Evidence:
     row_fits *= where.widths <= len(columns)
     fits = sigmoid(4 + 4 * likeness) * row_fits[row_of]
     labels, stability, support = found[:, :-2], found[:, -2], found[:, -1]
-    prior = np.log(fits[:, None] * labels + ((1 - fits + 1e-12) / labels.shape[1])[:, None])
     strength = stability * fits
-    own = split.field_scores() * (1 - (1 - _OWN_WEIGHT) * strength)[:, None]
-    return Evidence(own + stability[:, None] * prior, strength, support)
+    # In place, as these arrays are large: stability * log(fits * labels + (1 - fits) / F) + own.
+    scores, own = fits[:, None] * labels, split.field_scores()
+    scores += ((1 - fits + 1e-12) / labels.shape[1])[:, None]
+    np.log(scores, out=scores)
+    scores *= stability[:, None]
+    own *= (1 - (1 - _OWN_WEIGHT) * strength)[:, None]
+    scores += own
+    return Evidence(scores, strength, support)

@@ -26,9 +26,10 @@ from hcrf_core.encoding import Encoded, encode
 from hcrf_core.lanes import Segments
 from hcrf_core.layout import Layout
 from hcrf_core.lexer import Tokens, lex
-from hcrf_core.partitions import Added, Pass, SegmentPartition, TuplePartition
+from hcrf_core.partitions import MESSAGES_KEPT, Added, Pass, SegmentPartition, TuplePartition
 from hcrf_core.roles import Roles
 from hcrf_core.scoring import Gradient, Potentials
+from hcrf_core.simd import aligned
 
 Partition = TuplePartition | SegmentPartition
 Terms = list[tuple[Partition, float]]
@@ -46,6 +47,7 @@ class Likelihood:
         self.layout, self._unlinked, self._margin = layout, unlinked, margin
         self.tokens = 0
         self._batches: list[tuple[Encoded, Terms]] = []
+        self._room = aligned(MESSAGES_KEPT)  # The system gives it memory only as it is used.
         self._known = np.zeros(layout.size)
         self.uses = np.zeros(layout.size)  # Of each weight by the labels, unknown ones shared out.
 
@@ -109,7 +111,7 @@ class Likelihood:
     ) -> tuple[float, Floats]:
         potentials, gradient, total = Potentials(self.layout, weights), Gradient(self.layout), 0.0
         for encoded, terms in batches:
-            work = Pass(potentials, encoded, gradient)
+            work = Pass(potentials, encoded, gradient, self._room)
             total += sum(partition.evaluate(work, sign) for partition, sign in terms)
             work.finish()
         return float(total), gradient.total()

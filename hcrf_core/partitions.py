@@ -16,7 +16,8 @@ from hcrf_core.simd import aligned
 
 # Scores are made and used about this many at a time, which keeps them in the processor's cache.
 SCORES_AT_ONCE = 1 << 17
-_PIECES_KEPT = 32  # From the forward pass for the backward one; the rest are scored again.
+# Messages are kept from the forward pass for the backward one; past this many, they are made again.
+MESSAGES_KEPT = 24 << 20
 
 
 class Added(NamedTuple):
@@ -29,7 +30,10 @@ class Added(NamedTuple):
 class Pass:
     """One evaluation on one batch: hands out scores and takes marginals back."""
 
-    def __init__(self, potentials: Potentials, encoded: Encoded, gradient: Gradient) -> None:
+    def __init__(
+        self, potentials: Potentials, encoded: Encoded, gradient: Gradient, room: Floats
+    ) -> None:
+        self.room = room  # For messages.
         self.potentials, self.gradient, self._encoded = potentials, gradient, encoded
         self._types = potentials.type_scores(encoded)
         self._by_type = aligned(*self._types.shape, value=0.0)
@@ -81,13 +85,16 @@ class TuplePartition(_Sequences):
 
         def forward(low: int, high: int) -> tuple[Ints, Forward | Forced]:
             which, scores = self._scores(work, low, high)
-            return which, tokens.forward(scores, self.offsets[low : high + 1] - self.offsets[low])
+            offsets = self.offsets[low : high + 1]
+            room = work.room[2 * tokens.width * offsets[0] :][: 2 * scores.size]
+            fits = len(room) == 2 * scores.size
+            passed = which, tokens.forward(scores, offsets - offsets[0], room if fits else None)
+            if fits:
+                kept[low] = passed
+            return passed
 
         for low, high in pieces:
-            passed = forward(low, high)
-            inside[low:high, :F] = passed[1].log_z
-            if low >= pieces[-_PIECES_KEPT:][0][0]:
-                kept[low] = passed
+            inside[low:high, :F] = forward(low, high)[1].log_z
 
         total, weights = 0.0, np.zeros_like(inside)
         linked = 1 - self.unlinked if potentials.layout.design.graph.link else 0.0
@@ -110,7 +117,7 @@ class TuplePartition(_Sequences):
             total += (uses * log_z).sum()
             weights += marginals
 
-        for low, high in reversed(pieces):  # The last are still in the processor's cache.
+        for low, high in reversed(pieces):
             which, messages = kept.pop(low) if low in kept else forward(low, high)
             counts = tokens.no_counts()
             work.take(which, messages.backward(weights[low:high], counts))

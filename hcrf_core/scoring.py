@@ -104,24 +104,27 @@ def _add_counts(targets: tuple[Floats, ...], counts: Counts) -> None:
 
 
 @helper
-def _fetch_rows(table: Table, lists: FeatureLists, item: int, base: Floats) -> None:
-    ahead = base[lists.base[min(item + 4, len(lists.base) - 1)]]
-    for at in range(0, len(ahead), WIDTH):
-        prefetch(ahead, at)
-    for f in span(lists.bounds[item, 0] + AHEAD, lists.bounds[item + 1, 0] + AHEAD):
-        for at in range(0, len(ahead), WIDTH):
-            prefetch(table.dense[lists.common[f]], at)
+def _next_base(lists: FeatureLists, item: int) -> int:
+    return lists.base[min(item + 4, len(lists.base) - 1)]
+
+
+@helper
+def _row(table: Table, lists: FeatureLists, f: int, at: int) -> int:
+    """The row of a common feature. A later one's is asked for meanwhile."""
+    prefetch(table.dense[lists.common[f + np.uint64(AHEAD)]], at)
+    return lists.common[f]
 
 
 @kernel
 def _score(table: Table, lists: FeatureLists, items: Ints, base: Floats, out: Floats) -> None:
     for i in range(len(items)):
         here, after = lists.bounds[items[i]], lists.bounds[items[i] + 1]
-        _fetch_rows(table, lists, items[i], base)
+        own, later = base[lists.base[items[i]]], base[_next_base(lists, items[i])]
         for at in range(0, out.shape[1], WIDTH):
-            vector = load(base[lists.base[items[i]]], at)
+            prefetch(later, at)
+            vector = load(own, at)
             for f in span(here[0], after[0]):
-                vector = vector + load(table.dense[lists.common[f]], at)
+                vector = vector + load(table.dense[_row(table, lists, f, at)], at)
             store(out[i], at, vector)
         for f in span(here[1], after[1]):
             fetch(table.wires, table.sparse, lists.rare, f)
@@ -134,12 +137,13 @@ def _scatter(
 ) -> None:
     for i in range(len(items)):
         here, after = lists.bounds[items[i]], lists.bounds[items[i] + 1]
-        _fetch_rows(table, lists, items[i], base)
+        own, later = base[lists.base[items[i]]], base[_next_base(lists, items[i])]
         for at in range(0, marginals.shape[1], WIDTH):
+            prefetch(later, at)
             vector = load(marginals[i], at)
-            add_to(base[lists.base[items[i]]], at, vector)
+            add_to(own, at, vector)
             for f in span(here[0], after[0]):
-                add_to(table.dense[lists.common[f]], at, vector)
+                add_to(table.dense[_row(table, lists, f, at)], at, vector)
         for f in span(here[1], after[1]):
             fetch(table.wires, table.sparse, lists.rare, f)
             add_outputs(table.wires, lists.rare[f], lists.rare[f] + 1, table.sparse, marginals[i])

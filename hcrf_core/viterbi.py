@@ -5,14 +5,8 @@ import numpy as np
 from hcrf_core.arrays import Floats, Ints
 from hcrf_core.jit import helper, kernel, span
 from hcrf_core.recursions import Links, carry
-from hcrf_core.semiring import (
-    BEST,
-)
-from hcrf_core.simd import (
-    WIDTH,
-    load,
-    store,
-)
+from hcrf_core.semiring import BEST
+from hcrf_core.simd import WIDTH, load, store
 
 
 @helper
