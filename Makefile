@@ -7,7 +7,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 demo: install
@@ -30,6 +30,8 @@ bench: install corpora
 
 accuracy: install corpora
 	$(BIN)/python -m benchmarks.accuracy $(CORPORA)
+	$(BIN)/python -m benchmarks.review $(CORPORA)
+	$(BIN)/python -m benchmarks.drift $(CORPORA)
 
 papers: install corpora
 	$(BIN)/python -m benchmarks.goel $(CORPORA)

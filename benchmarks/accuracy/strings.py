@@ -16,7 +16,7 @@ PEERS = {
     "finer tokens": crfsuite.usual_features(crfsuite.PIECES),
     "our tokens and features": crfsuite.our_features(SEGMENTS),
 }
-_MIN_WEIGHT = 0.1
+_MIN_WEIGHT = 0.18  # Chosen on umass dev.
 
 
 def _score(train: list[Row], test: list[Row], **options: Any) -> tuple[hcrf.Model, hcrf.Scores]:

@@ -11,9 +11,10 @@ from hcrf.training.fitting import fitter_of
 from hcrf_core.batch import place
 from hcrf_core.cases import find_cases
 from hcrf_core.likelihood import Likelihood
+from hcrf_core.partitions import MESSAGES_KEPT
 
 _FIXED = 300 << 20  # Python, the libraries and the compiled kernels.
-_COPIES_OF_WEIGHTS = 40  # L-BFGS-B's history and work space, the penalty, and gradients.
+_COPIES_OF_WEIGHTS = 40  # L-BFGS's history and work space, the penalty, and gradients.
 _FEATURE_GROWTH = 0.6  # Distinct features grow about as this power of the text (Heaps' law).
 _WORK = 2.0  # Encoding a batch takes this many times the room of its result.
 
@@ -26,16 +27,23 @@ def estimate(sample: list[pa.Table], scale: float, segment: bool) -> int:
     settings = Settings(segment=segment)
     with fitter_of(sample, settings) as fitter:
         layout = fitter.lay_out(choose_features(settings))
-    states, sizes = layout.design.states, []
+    states, sizes, messages = layout.design.states, [], 0
     for table in sample:
         batch = to_batch(table, labelled=True)
         tokens, placed = place(batch, segment=segment)
         cases, likelihood = find_cases(batch, tokens.strings, placed), Likelihood(layout)
         likelihood.add(cases.renumbered(states.field_labels, states.token_labels))
         sizes.append(_array_bytes((cases, likelihood)) - _array_bytes(Likelihood(layout)))
+        messages = max(messages, 2 * len(tokens.starts) * len(layout.design.wiring) * (not segment))
     growth = min(scale**_FEATURE_GROWTH, settings.max_features / max(len(layout.vocabulary), 1))
     weights = 8 * layout.size * growth * _COPIES_OF_WEIGHTS
-    return int(_FIXED + scale * sum(sizes) + _WORK * max(sizes) + weights)
+    return int(
+        _FIXED
+        + scale * sum(sizes)
+        + _WORK * max(sizes)
+        + weights
+        + 8 * min(messages, MESSAGES_KEPT)
+    )
 
 
 def _array_bytes(value: object) -> int:
