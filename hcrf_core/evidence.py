@@ -28,6 +28,9 @@ ORDERS = (0.0, 0.25, 0.5, 1.0)
 _ORDER_COST = 1.0  # Order must explain a row better by this many nats to be used in full.
 _FLOOR = -8.0  # No one value counts against a label by more than this.
 _STABLE = 0.2  # Columns are stable if values are on average this much like their own, in nats.
+# Rows that are lists, with any number of each kind of field, fit columns in many ways. Columns
+# count in full only if the mean field is all but sure which is its own.
+_ALIGNED = (0.93, 0.98)
 _ROWS_TO_ALIGN = 10  # With this many rows, all of them short, columns count by half.
 _MIN_REPEAT = 0.01  # The odds of a second column with a label that never repeated in training.
 _OWN_WEIGHT = 0.3  # What is left of a field's own scores in a stable column.
@@ -91,6 +94,7 @@ def build_profile(model: Model, sample: Batch) -> Profile | None:
     alike = np.maximum(alike, _agreement(np.exp(own), members))
     stability = np.clip(alike / _STABLE, 0, 1) * (sizes >= 1)
     # Short rows have to be aligned, which a few rows cannot be trusted to show.
+    stability *= np.interp(members.max(axis=1).mean(), _ALIGNED, [0, 1])
     stability /= 1 + _ROWS_TO_ALIGN * np.mean(where.widths < count) / len(where.widths)
     votes = log_softmax(mean @ np.maximum(own, _FLOOR))
     pooled = (members * stability) @ votes + (1 - members @ stability)[:, None] * np.maximum(

@@ -12,7 +12,7 @@ _SOFTNESS = 30.0  # The soft rule's extra penalty on a feature that only one sid
 # On raw strings, a nearby domain gains from a stronger prior on every feature, and loses by `soft`.
 # So that rule takes over only as the distance grows and the model's confidence falls.
 _CAUTION = 4.0
-_OTHER, _FAR, _UNSURE = (0.01, 0.03), (0.07, 0.14), (0.05, 0.1)
+_OTHER, _FAR, _UNSURE = (0.01, 0.03), (0.06, 0.1), (0.05, 0.1)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,10 @@ class Shift:
                 share = np.interp(distance, _FAR, [0, 1]) * np.interp(
                     1 - confidence, _UNSURE, [0, 1]
                 )
-                factors[:size] += (1 - share) * np.interp(distance, _OTHER, [0, _CAUTION - 1])
+                overfits = not self.layout.design.graph.plain  # The paper's few features do not.
+                factors[:size] += (
+                    overfits * (1 - share) * np.interp(distance, _OTHER, [0, _CAUTION - 1])
+                )
             factors[:size] += share * _SOFTNESS * self._by_feature(1.0) ** 2
             return factors
         difference = self._difference(self.uses, self.target_uses, 0.0)[:size]

@@ -174,7 +174,7 @@ def store(array: Floats, at: int, x: Vector) -> None:
 
 
 @_compiled(_emit_prefetch, types.none)
-def prefetch(array: Any, at: int) -> None:
+def prefetch(array: Any, at: Any) -> None:
     """Start bringing an item into the cache. `at` may lie outside the array."""
 
 

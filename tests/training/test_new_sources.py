@@ -40,6 +40,30 @@ def test_evidence_does_no_harm_without_stable_columns(model):
     assert accuracy(rows, model) >= accuracy(rows, model, independent=True) - 0.005
 
 
+def test_rows_that_are_lists_are_not_forced_into_columns():
+    rng = random.Random(0)
+    kinds = {"Mark": "1 2 3", "Unit": "Lab Dept Group", "Body": "College Inc", "Town": "Oslo Rome"}
+    rows = [
+        row(
+            *(
+                (rng.choice(words.split()), label)
+                for label, words in kinds.items()
+                for _ in range(rng.choice([0, 0, 1, 1, 1, 2, 3]))
+            ),
+            source="lists",
+        )
+        for _ in range(300)
+    ]
+    assert accuracy(rows[100:], fit(rows[:100])) == 1.0
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_rows_with_gaps_are_not_forced_into_columns(model, seed):
+    rng = random.Random(seed)
+    rows = [r | {"fields": [f for f in r["fields"] if rng.random() < 0.7]} for r in UNSEEN[:6]]
+    assert accuracy(rows, model) >= accuracy(rows, model, independent=True)
+
+
 def test_an_unknown_kind_of_field_gets_low_confidence(model):
     known, strange = model.label([["76°F", "http://example.org/a?b=c"]])[0]["fields"]
     assert strange["confidence"] < 0.5 < known["confidence"]
@@ -66,6 +90,13 @@ def test_adaptation_never_reads_the_targets_labels():
     wrong = [row(*((text, "Wrong") for text in cells)) for cells in texts(LOUD)]
     bare, told = (hcrf.train(SITES["alpha"], adapt_to=t, **PAPER) for t in (texts(LOUD), wrong))
     assert bare.adaptation.applied and bare.model.digest == told.model.digest
+
+
+def test_adaptation_never_reads_the_targets_boundaries():
+    options = {"segment": True, "calibrate": False, "penalty": 0.01, "max_iterations": 40}
+    halves = [[" ".join(cells[:2]), " ".join(cells[2:])] for cells in texts(UNSEEN)]
+    one, other = (hcrf.train(SEEN, adapt_to=t, **options) for t in (texts(UNSEEN), halves))
+    assert "learnt from" in one.adaptation.verdict and one.model.digest == other.model.digest
 
 
 def test_a_collapse_keeps_the_unadapted_model():

@@ -10,9 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from hcrf.cluster.in_process import InProcessCluster
-from hcrf.data.arrays import to_numpy
+from hcrf.data import FIELDS
+from hcrf.data.arrays import lists, to_numpy
 from hcrf.errors import InputError
 from hcrf.labeller import Labeller, build_profiles
+from hcrf.output import to_arrow
 from hcrf.sampling import sample
 from hcrf.tables import column, from_source, keep, number, regroup, to_batch, where
 from hcrf_core.arrays import Floats, count_in
@@ -70,10 +72,12 @@ class Shard:
         self._cases: list[Cases] = []
         self._guessed: list[Cases] = []
         self._held_out: str | None = None
+        self._segment = False
 
     def load(self, segment: bool, held_out: str | None = None) -> Survey:
         """Read the labelled rows, except those of one source."""
         self._cases, self._guessed, self._held_out, survey = [], [], held_out, Survey()
+        self._segment = segment
         tables: Iterable[pa.Table] = self._tables()
         if held_out is not None:
             tables = (keep(table, ~from_source(table, held_out)) for table in tables)
@@ -130,9 +134,11 @@ class Shard:
         return sum(len(cases.rows) - 1 for cases in self._guessed)
 
     def _target_tables(self) -> Iterator[pa.Table]:
-        if self._held_out is None:
-            return chain.from_iterable(self._target)
-        return (keep(table, from_source(table, str(self._held_out))) for table in self._tables())
+        """To a model that segments, the target's boundaries are labels, so they are hidden."""
+        tables: Iterator[pa.Table] = chain.from_iterable(self._target)
+        if self._held_out is not None:
+            tables = (keep(table, from_source(table, self._held_out)) for table in self._tables())
+        return map(_as_raw, tables) if self._segment else tables
 
     def _tables(self) -> Iterator[pa.Table]:
         if self._kept is not None:
@@ -175,6 +181,12 @@ def _cases_of(table: pa.Table, segment: bool) -> tuple[Batch, Cases]:
     return batch, find_cases(batch, tokens.strings, placed)
 
 
+def _as_raw(table: pa.Table) -> pa.Table:
+    nothing = lists(np.zeros(len(table), np.int32), pa.nulls(0, FIELDS.value_type))
+    text = to_arrow(to_batch(table).whole())
+    return table.set_column(0, "fields", nothing).set_column(1, "text", text)
+
+
 def _with_labels(table: pa.Table) -> pa.Table:
     """The rows that have a label on a field or a span."""
     rows = column(table, "fields")
@@ -188,6 +200,6 @@ def _with_labels(table: pa.Table) -> pa.Table:
     return keep(table, _count(rows, labelled) > 0)
 
 
-def _count(lists: pa.ListArray, flags: np.ndarray) -> np.ndarray:
-    offsets = to_numpy(lists.offsets)
+def _count(nested: pa.ListArray, flags: np.ndarray) -> np.ndarray:
+    offsets = to_numpy(nested.offsets)
     return count_in(offsets - offsets[0], flags)
