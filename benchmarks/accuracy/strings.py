@@ -16,7 +16,7 @@ PEERS = {
     "finer tokens": crfsuite.usual_features(crfsuite.PIECES),
     "our tokens and features": crfsuite.our_features(SEGMENTS),
 }
-_MIN_WEIGHT = 0.18  # Chosen on umass dev.
+_MIN_WEIGHTS = (0.0, 0.15, 0.18)  # Chosen on umass dev.
 
 
 def _score(train: list[Row], test: list[Row], **options: Any) -> tuple[hcrf.Model, hcrf.Scores]:
@@ -56,7 +56,7 @@ def peers(corpora: Path) -> None:
 
 def pruning(corpora: Path) -> None:
     table = []
-    for least in (0.0, _MIN_WEIGHT):
+    for least in _MIN_WEIGHTS:
         model, scores = _score(*test_splits(corpora, "umass")[0], min_weight=least)
         size = len(model.engine.to_bytes()) // 1000
         table.append([str(least), model.engine.layout.size, size, f"{scores.field_f1:.4f}"])

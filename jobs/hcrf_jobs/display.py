@@ -9,14 +9,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hcrf import Evaluation, Scores
 
-_MEASURES = {
-    "field_accuracy": "field accuracy",
-    "field_f1": "field F1",
-    "token_accuracy": "token accuracy",
-    "span_f1": "span F1",
-    "row_accuracy": "whole rows",
-    "calibration_error": "calibration error",
-}
 _CONFUSIONS = 10
 _SOURCES = 50
 
@@ -59,10 +51,12 @@ def _cell(value: object) -> str:
 
 
 def print_scores(title: str, first: str, rows: Iterable[tuple[str, "Scores"]]) -> None:
+    from hcrf import Scores
+
     rows = list(rows)
-    shown = [name for name in _MEASURES if any(getattr(s, name) is not None for _, s in rows)]
+    shown = [name for name in Scores.TITLES if any(getattr(s, name) is not None for _, s in rows)]
     cells = [(name, scores.rows, *(getattr(scores, m) for m in shown)) for name, scores in rows]
-    print_table(title, [first, "rows", *(_MEASURES[name] for name in shown)], cells)
+    print_table(title, [first, "rows", *(Scores.TITLES[name] for name in shown)], cells)
 
 
 def print_evaluation(result: "Evaluation") -> None:

@@ -70,7 +70,7 @@ def lay_out(
         "fields": Lists(shown.offsets, fields),
     }
     if prediction.others:
-        columns["alternatives"] = _alternatives(model, batch, prediction, shown)
+        columns["alternatives"] = _alternatives(model, batch, prediction, shown, has_text)
     return columns
 
 
@@ -81,7 +81,9 @@ def _bounds(shown: Shown) -> dict[str, Column]:
     return {"start": shown.starts, "end": shown.ends}
 
 
-def _alternatives(model: Model, batch: Batch, prediction: Prediction, best: Shown) -> Column:
+def _alternatives(
+    model: Model, batch: Batch, prediction: Prediction, best: Shown, has_text: Bools
+) -> Column:
     """Each row's labellings, the best first."""
     ranked = [
         best,
@@ -99,8 +101,11 @@ def _alternatives(model: Model, batch: Batch, prediction: Prediction, best: Show
         return None if parts[0] is None else np.concatenate(parts)[at]
 
     merged = best._replace(labels=gather("labels"), starts=gather("starts"), ends=gather("ends"))
+    texts = Strings.concatenate([shown.texts for shown in ranked]).take(at)
     fields: dict[str, Column] = {
-        "text": Strings.concatenate([shown.texts for shown in ranked]).take(at),
+        "text": texts
+        if best.starts is not None
+        else Nullable(texts, np.tile(has_text, len(ranked))[at]),
         "label": Names(model.states.field_labels, merged.labels),
         **(_bounds(merged) if model.graph.segment else {}),
     }

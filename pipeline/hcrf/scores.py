@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
 from statistics import fmean
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -30,6 +30,16 @@ class Scores:
     field_token_accuracy: float | None  # Tokens that lie in a field of the right label.
     row_accuracy: float | None  # Rows with every field right.
     calibration_error: float | None  # Expected, over ten equal bins of field confidence.
+
+    # The main scores, as tables head them.
+    TITLES: ClassVar[dict[str, str]] = {
+        "field_accuracy": "field accuracy",
+        "field_f1": "field F1",
+        "token_accuracy": "token accuracy",
+        "span_f1": "span F1",
+        "row_accuracy": "whole rows",
+        "calibration_error": "calibration error",
+    }
 
     def measures(self) -> dict[str, float | None]:
         return {name: value for name, value in asdict(self).items() if name != "rows"}

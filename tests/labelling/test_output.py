@@ -72,6 +72,12 @@ def test_a_model_that_was_given_no_spans_shows_none():
     assert fields.field("label").null_count == 0
 
 
+def test_alternatives_keep_null_and_empty_fields_apart(model):
+    [row] = hcrf.label([[None, "", "5 mph"]], model, top_k=2).table.to_pylist()
+    texts = [[field["text"] for field in each["fields"]] for each in row["alternatives"]]
+    assert texts == [[None, "", "5 mph"]] * 2
+
+
 @pytest.mark.parametrize("raw", [False, True])
 def test_top_k_lists_distinct_labellings_best_first(model, segmenter, out, raw):
     rows = [{"text": " ".join(row["fields"])} for row in tuples()] if raw else tuples()

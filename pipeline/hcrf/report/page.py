@@ -11,7 +11,7 @@ import numpy as np
 
 from hcrf.mistakes import Kind
 from hcrf.model import Model
-from hcrf.scores import Evaluation
+from hcrf.scores import Evaluation, Scores
 from hcrf.tallying import Tally
 from hcrf_core.states import OUTSIDE
 
@@ -19,15 +19,6 @@ _SOURCES, _MATRIX_LABELS = 100, 40
 _KINDS = {"fields": 15, "tokens": 8}
 _FIELDS, _CHARACTERS = 30, 240
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-_MEASURES = {
-    "field_accuracy": "field accuracy",
-    "field_f1": "field F1",
-    "token_accuracy": "token accuracy",
-    "span_f1": "span F1",
-    "row_accuracy": "whole rows",
-    "calibration_error": "calibration error",
-}
 
 Field = dict[str, Any]
 
@@ -43,7 +34,7 @@ def render(result: Evaluation, counts: Tally, model: Model, examples: bool = Tru
         result=result,
         model=model,
         name=PurePosixPath((model.origin or "a model").partition("?")[0]).name,
-        measures={k: v for k, v in _MEASURES.items() if getattr(result.overall, k) is not None},
+        measures={k: v for k, v in Scores.TITLES.items() if getattr(result.overall, k) is not None},
         sources=sources,
         matrix=_matrix(result),
         mistakes=[
