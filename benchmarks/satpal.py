@@ -11,10 +11,8 @@ import numpy as np
 from benchmarks.corpora import Row, Split, arguments, by_source, read, recased, use_one_core
 from benchmarks.methods import domains
 from benchmarks.methods.deletion import harden
-from benchmarks.methods.entropy import regularise
 from benchmarks.methods.hooks import batch_of, label, train, unlabelled
 from benchmarks.methods.links import label_linked
-from benchmarks.methods.pool import pool
 from benchmarks.methods.selection import select
 from benchmarks.methods.unseen import learn_unseen
 from benchmarks.trials import count, estimate, f1, gain, report, sample, tracked
@@ -113,16 +111,17 @@ def surveyed(
     model: Model, rows: list[Row], target: list[Row], own: list[domains.Domain]
 ) -> dict[str, Model]:
     """A dagger marks a cheaper relative of the method cited."""
+    kind = {"segment": model.graph.segment}
     return {
         DEFAULT: model,
-        "5.1.1 entropy regularisation": regularise(model, rows, target),
+        "5.1.1 entropy regularisation": train(rows, adapt_to=target, adapt_rule="entropy", **kind),
         LINKS: model,
         "5.1.3 unseen features †": learn_unseen(model, target),
         "5.2 the nearest domain's model": domains.nearest(own, target),
         "5.2 all domains' models jointly †": domains.joint(model, own),
-        "5.3 logarithmic opinion pool": pool(model, rows),
+        "5.3 logarithmic opinion pool": train(rows, pool=True, **kind),
         "5.3 feature deletion †": harden(model, rows),
-        "our `--adapt-to`": train(rows, adapt_to=target, segment=model.graph.segment),
+        "our `--adapt-to`": train(rows, adapt_to=target, **kind),
     }
 
 

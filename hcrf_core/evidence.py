@@ -25,7 +25,8 @@ MAX_COLUMNS = 512
 _MAX_CELLS = 1 << 21  # Fields times columns, in one step of the work.
 
 ORDERS = (0.0, 0.25, 0.5, 1.0)
-_ORDER_COST = 1.0  # Order must explain a row better by this many nats to be used in full.
+# To be used in full, order must explain a row better by this many nats a link, or by one in all.
+_ORDER_COST = 0.15
 _FLOOR = -8.0  # No one value counts against a label by more than this.
 _STABLE = 0.2  # Columns are stable if values are on average this much like their own, in nats.
 # Rows that are lists, with any number of each kind of field, fit columns in many ways. Columns
@@ -124,10 +125,12 @@ def _agreement(labels: Floats, members: Floats) -> float:
 def _order(model: Model, scores: Floats, rows: Ints) -> float:
     """The weight of the field chain under which rows with these label scores are likeliest."""
 
+    cost = min(1.0, _ORDER_COST * (len(scores) / (len(rows) - 1) - 1))
+
     def gain(order: float) -> float:
         chain = model.potentials.field_chain(order)
         ratios = chain.log_z(chain.pad(scores), rows) - chain.log_z(chain.pad(0 * scores), rows)
-        return float(ratios.mean()) - _ORDER_COST * order
+        return float(ratios.mean()) - cost * order
 
     return max(ORDERS, key=gain)
 

@@ -55,6 +55,8 @@ class Shift:
         `confidence` is the model's mean confidence in the target's fields.
         """
         size, factors = self.layout.feature_weights, np.ones(self.layout.size)
+        if rule == "entropy":
+            return factors
         if rule in ("soft", "auto"):
             distance, share = self.distance() * self.layout.design.graph.segment, 1.0
             if rule == "auto":

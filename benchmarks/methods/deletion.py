@@ -11,11 +11,11 @@ import numpy as np
 
 from benchmarks.corpora import Row
 from benchmarks.methods.hooks import refit
-from benchmarks.methods.views import VIEWS, view_of
-from hcrf_core.arrays import Bools, Floats, owners
+from hcrf_core.arrays import Bools, Floats
 from hcrf_core.layout import Layout
 from hcrf_core.model import Model
 from hcrf_core.optimiser import Objective
+from hcrf_core.views import VIEWS, views_of
 
 NORM = 8
 _ITERATIONS = 20
@@ -23,11 +23,7 @@ _ITERATIONS = 20
 
 def survivors(layout: Layout) -> Bools:
     """(views, weights): what is left when each view is deleted. Links always are."""
-    views = np.array([view_of(template) for template in layout.design.features.templates])
-    vocabulary, kept = layout.vocabulary, np.ones((len(VIEWS), layout.size), bool)
-    by_weight = views[vocabulary.templates][owners(vocabulary.offsets)]
-    kept[:, : layout.feature_weights] = by_weight != np.array(VIEWS)[:, None]
-    return kept
+    return views_of(layout) != np.array(VIEWS)[:, None]
 
 
 def worst_case(kept: Bools, likelihood: Objective, weights: Floats) -> tuple[float, Floats]:

@@ -68,7 +68,10 @@ class Settings:
     calibrate: bool = _option(
         True, "New sources", "Fit confidences to sources that the model has not seen."
     )
-    adapt_rule: Literal["auto", "soft", "expected", "difference", "weighted"] = _option(
+    pool: bool = _option(
+        False, "New sources", "Average models of a token's letters, its shape and its neighbours."
+    )
+    adapt_rule: Literal["auto", "soft", "entropy", "expected", "difference", "weighted"] = _option(
         "auto",
         "New sources",
         "How adaptation treats features that differ on the target. `auto` learns from the target's "
@@ -100,6 +103,9 @@ class Settings:
                         bound = f"least {least}" if value < least else f"most {most}"
                         raise InputError(f"{option} must be at {bound}, not {value}.")
                     object.__setattr__(self, setting.name, kinds[0](value))  # NumPy's are no JSON.
+
+        if self.adapt_rule == "entropy" and not self.relearn:
+            raise InputError("--adapt-rule entropy cannot work with --no-relearn.")
 
     @property
     def strength(self) -> float:

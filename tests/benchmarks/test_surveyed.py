@@ -7,14 +7,16 @@ import pytest
 from scipy.sparse import csr_matrix
 from scipy.special import softmax, xlogy
 
-from benchmarks.methods import deletion, domains, entropy, links, pool
+from benchmarks.methods import deletion, domains, links
 from benchmarks.methods.hooks import batch_of, fitter_for, label, partition, train, unlabelled
 from benchmarks.methods.selection import select
 from benchmarks.methods.unseen import learn_unseen
-from benchmarks.methods.views import VIEWS, view_of
+from hcrf.training import pooling
+from hcrf_core import entropy
 from hcrf_core.arrays import owners
 from hcrf_core.chain import Chain
 from hcrf_core.predicting import predict
+from hcrf_core.views import VIEWS, view_of
 
 
 def rows_of(*rows):
@@ -79,7 +81,7 @@ def test_entropy_is_that_of_the_enumerated_labellings(model):
 
 
 def test_entropy_regularisation_makes_the_target_surer(model):
-    sharper = entropy.regularise(model, ROWS, 5 * TARGET)
+    sharper = train(ROWS, adapt_to=50 * TARGET, adapt_rule="entropy", calibrate=False)
     assert distribution(sharper).max() > distribution(model).max() + 0.01
 
 
@@ -134,13 +136,13 @@ def test_joint_decoding_takes_the_geometric_mean_of_the_models(model):
 
 def test_the_pool_is_the_likeliest_weighted_product_of_its_experts(model, likelihood):
     experts = 0.2 * np.random.default_rng(0).normal(size=(2, model.layout.size))
-    shares = pool.shares(likelihood, experts)
+    shares = pooling.shares(likelihood, experts)
     grid = [likelihood(np.array([a, 1 - a]) @ experts)[0] for a in np.linspace(0, 1, 21)]
     assert likelihood(shares @ experts)[0] < min(grid) + 1e-2
     opinions = np.array([distribution(replace(model, weights=weights)) for weights in experts])
     pooled = distribution(replace(model, weights=shares @ experts))
     np.testing.assert_allclose(pooled, softmax(shares @ np.log(opinions)))
-    assert chance_of("wind", pool.pool(model, ROWS), "9 mph") > 0.5
+    assert chance_of("wind", train(ROWS, pool=True, calibrate=False), "9 mph") > 0.5
 
 
 def test_the_deletion_loss_bounds_the_worst_view_and_training_lowers_it(model, likelihood):

@@ -29,6 +29,7 @@ _TRIAL_ITERATIONS = 40
 _TRIAL_ROWS = 1000
 _LISTED = 500
 _GUESSING_ROUNDS = 2
+_DOUBT = 0.1
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,13 @@ def adapt(fitter: Fitter, fit: Fit, monitor: Monitor) -> tuple[Fit, Adaptation]:
     if not collapse and settings.adapt_rule == "auto" and settings.relearn:
         for _ in range(_GUESSING_ROUNDS):
             adapted, guessed = _self_train(fitter, adapted, least, monitor)
+    if settings.adapt_rule == "entropy":
+        fitter.doubt(_DOUBT)
+        adapted = monitor.fit("Adapting", fitter, model.layout, model.weights, fit.penalty)
     fields = predict(adapted.model, batch, raw=model.graph.segment).fields
     if collapse := collapse or _degenerate(plain, fields):
         fitter.guess(None)
+        fitter.doubt(0.0)
         return fit, _report(monitor, Adaptation(False, f"it collapsed: {collapse}", distance))
 
     before = np.abs(model.weights)
@@ -85,6 +90,7 @@ def adapt(fitter: Fitter, fit: Fit, monitor: Monitor) -> tuple[Fit, Adaptation]:
     ]
     verdict = f"{len(dropped):,} of {model.layout.size:,} weights dropped or shrunk by half"
     verdict += f"; learnt from {guessed:,} of the target's rows" if guessed else ""
+    verdict = "made surer of the target's rows" if settings.adapt_rule == "entropy" else verdict
     return adapted, _report(monitor, Adaptation(True, verdict, distance, len(dropped), features))
 
 

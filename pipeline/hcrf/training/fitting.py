@@ -52,6 +52,7 @@ class Fitter:
         for survey in shards.configure("load", settings.segment, held_out):
             self.survey.add(survey)
         self._encoded: Layout | None = None
+        self._doubt = 0.0
 
     def lay_out(self, features: FeatureSet, old: Model | None = None) -> Layout:
         """Choose states and features: all that the rows show, and all that an `old` model has."""
@@ -80,6 +81,10 @@ class Fitter:
         self._encoded = None
         return sum(self.shards.configure("guess", model))
 
+    def doubt(self, cost: float) -> None:
+        """From now on, each nat of entropy in the target's labellings adds this to the loss."""
+        self._doubt, self._encoded = cost, None
+
     def penalty(self, layout: Layout) -> Penalty:
         variances = np.ones(layout.size)
         if power := self.settings.power:
@@ -94,7 +99,7 @@ class Fitter:
         if layout is not self._encoded:
             bare = Layout(replace(layout.design), layout.vocabulary.unnamed())
             ours = not layout.design.graph.plain
-            self.shards.configure("encode", bare, UNLINKED * ours, ours)
+            self.shards.configure("encode", bare, UNLINKED * ours, ours, self._doubt)
             self._encoded = layout
             # The loss curves along a weight about as its uses do, or its feature's while it errs.
             (uses,) = self.shards.sum("uses")

@@ -1,4 +1,4 @@
-"""From loaded shards to a finished model: fit, adapt, prune, calibrate."""
+"""From loaded shards to a finished model: fit, adapt, prune, pool, calibrate."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ from hcrf.training.adaptation import Adaptation, adapt
 from hcrf.training.calibration import learn_reference
 from hcrf.training.fitting import Fit, Fitter, carry_over, carry_penalty
 from hcrf.training.monitor import Monitor
+from hcrf.training.pooling import pool
 from hcrf_core.layout import Layout
 from hcrf_core.model import Model
 from hcrf_core.templates import FeatureSet
@@ -47,6 +48,8 @@ def learn(
         fit, adaptation = adapt(fitter, fit, monitor)
     if settings.min_weight:
         fit = _prune(fitter, fit, monitor)
+    if settings.pool:
+        fit = pool(fitter, fit, monitor)
 
     kept = anchor.reference if anchor else None
     reference = learn_reference(

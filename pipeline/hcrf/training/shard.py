@@ -21,6 +21,7 @@ from hcrf_core.arrays import Floats, count_in
 from hcrf_core.batch import Batch, RowError, place
 from hcrf_core.cases import Cases, find_cases
 from hcrf_core.design import Design
+from hcrf_core.entropy import entropy
 from hcrf_core.layout import Layout
 from hcrf_core.likelihood import Likelihood
 from hcrf_core.model import Model
@@ -34,6 +35,7 @@ _BATCH_TEXT = 2 << 20  # Bytes of text in a batch, inside which equal fields are
 _BYTES_KEPT = 64 << 20  # A shard of this size is read only once, however often it is loaded.
 _PLACES_NAMED = 5
 _SURE = 0.9
+_TARGET_SHARE = 3
 
 
 @dataclass
@@ -97,22 +99,40 @@ class Shard:
                 counts = [FeatureCounts.merge(counts).commonest(limit)]
         return [FeatureCounts.merge(counts).commonest(limit)] if counts else []
 
-    def encode(self, layout: Layout, unlinked: float, margin: bool) -> None:
+    def encode(self, layout: Layout, unlinked: float, margin: bool, doubt: float) -> None:
+        """`doubt` is the cost of each nat of entropy in a sample of the target."""
         self._likelihood = Likelihood(copy.deepcopy(layout), unlinked, margin)
         for cases in self._numbered(layout.design.states):
             self._likelihood.add(cases)
+        self._doubt, self._unlabelled = (
+            doubt,
+            self._encode_target(self.sample_target() if doubt else ()),
+        )
+        # A large target must not outweigh the labels.
+        self._doubt *= min(
+            1, _TARGET_SHARE * self._likelihood.tokens / max(self._unlabelled.tokens, 1)
+        )
+
+    def _encode_target(self, tables: Iterable[pa.Table]) -> Likelihood:
+        target = Likelihood(self._likelihood.layout)
+        for table in regroup(tables, _BATCH_TEXT):
+            target.add_unlabelled(to_batch(table))
+        return target
 
     def uses(self) -> tuple[Floats]:
         return (self._likelihood.uses,)
 
     def evaluate(self, weights: Floats) -> tuple[float, Floats]:
-        return self._likelihood.evaluate(np.require(weights, requirements="W"))
+        weights = np.require(weights, requirements="W")
+        loss, gradient = self._likelihood.evaluate(weights)
+        if self._doubt:
+            nats, slopes = entropy(self._unlabelled.evaluate, weights)
+            return loss + self._doubt * nats, gradient + self._doubt * slopes
+        return loss, gradient
 
     def expect(self, weights: Floats) -> tuple[int, Floats, int, Floats]:
         """Tokens and each weight's expected uses: on the training rows, then on the target's."""
-        weights, target = np.array(weights), Likelihood(self._likelihood.layout)
-        for table in regroup(self._target_tables(), _BATCH_TEXT):
-            target.add_unlabelled(to_batch(table))
+        weights, target = np.array(weights), self._encode_target(self._target_tables())
         ours = self._likelihood
         return ours.tokens, ours.expectations(weights), target.tokens, target.expectations(weights)
 
