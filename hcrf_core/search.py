@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from hcrf_core.arrays import Floats, Ints
-from hcrf_core.jit import helper
+from hcrf_core.jit import helper, span
 from hcrf_core.lanes import Lanes
 from hcrf_core.recursions import Links, carry
-from hcrf_core.semimarkov import Lattice, Messages, sum_block
-from hcrf_core.semiring import Ring, is_scaled, times, to_probability, to_score, zero
+from hcrf_core.semimarkov import Lattice, Messages
+from hcrf_core.semiring import Ring, is_scaled, plus_one, times, to_probability, to_score, zero
 from hcrf_core.simd import WIDTH, load, splat, store, total
 from hcrf_core.viterbi import rank_of
 
@@ -115,7 +115,7 @@ def _find_candidates(
                     goes_on = goes_on + to_probability(ring, onward)
             listed = count
             for f in range(len(tokens.blocks) - 1 if t == start or total(ends) >= threshold else 0):
-                inside = sum_block(ring, tokens.blocks, f, ending)
+                inside = _sum_block(ring, tokens.blocks, f, ending)
                 marginal = times(ring, inside, m.leaving[t, tokens.blocks[f]])
                 marginal = marginal if is_scaled(ring) else np.exp(marginal)
                 has_spare = count > listed and search.weights[count - 1, 1] < threshold
@@ -147,6 +147,14 @@ def _find_candidates(
             to_score(ring, weight) - to_score(ring, way_in) + scaling if possible else -1e300
         )
     return count
+
+
+@helper
+def _sum_block(ring: Ring, blocks: Ints, block: int, values: Floats) -> float:
+    result = values[blocks[block]]
+    for s in span(blocks[block] + 1, blocks[block + 1]):
+        result = plus_one(ring, result, values[s])
+    return result
 
 
 @helper

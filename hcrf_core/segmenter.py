@@ -1,17 +1,27 @@
 """Exact inference with field boundaries unknown: log Z, marginals and the best labellings."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from hcrf_core.arrays import Floats, Ints, sizes_of
+from hcrf_core.arrays import Bools, Floats, Ints, sizes_of
 from hcrf_core.chain import Chain
 from hcrf_core.jit import kernel
 from hcrf_core.lanes import Lanes
+from hcrf_core.recursions import GROUP
 from hcrf_core.search import Search, new_search, search_row
-from hcrf_core.semimarkov import MAX_BOUNDARY, Expected, Lattice, Messages, backward, forward
+from hcrf_core.semimarkov import (
+    MAX_BOUNDARY,
+    Expected,
+    Lattice,
+    Mapping,
+    Messages,
+    backward,
+    forward,
+)
 from hcrf_core.semiring import BEST, LOG, SCALED, Ring
-from hcrf_core.simd import WIDTH, aligned, prefetch
+from hcrf_core.simd import WIDTH, aligned, padded, prefetch
 
 
 class Segmented(NamedTuple):
@@ -29,7 +39,7 @@ class Segmenter:
 
     def __init__(self, tokens: Chain, fields: Chain, kinds: Floats) -> None:
         self._tokens, self._fields = tokens, fields
-        self._field_of = tokens.block_of.astype(np.uint32)
+        self._field_of = tuple(tokens.block_of.tolist())
         self._closing = np.tile(tokens.links(LOG).end, (len(kinds), 1))
         self._closing[:, : len(tokens.block_of)] += kinds[:, tokens.block_of]
         self._room = float(MAX_BOUNDARY - 3 * tokens.largest - fields.largest - np.abs(kinds).max())
@@ -52,7 +62,9 @@ class Segmenter:
         for ring in (SCALED, LOG) if self._room > 0 else (LOG,):
             closing = np.exp(self._closing) if ring is SCALED else self._closing
             links = self._tokens.links(ring), self._fields.links(ring)
-            lattice = Lattice(*links, closing, self._field_of, self._room)
+            lattice = Lattice(
+                *links, closing, *_mappings(self._field_of, ring is SCALED), self._room
+            )
             counts = self._tokens.no_counts(), self._fields.no_counts()
             expected = Expected(*counts, aligned(*closing.shape, value=0.0))
             best = new_search(self._fields.links(BEST), len(log_z), len(scores), T, k)
@@ -64,6 +76,22 @@ class Segmenter:
         self._fields.complete(ring, expected.fields)
         expected.tokens.end[:] = expected.closing.sum(axis=0)
         return Segmented(log_z, marginals, expected, best)
+
+
+@lru_cache(maxsize=16)
+def _mappings(field_of: tuple[int, ...], scaled: bool) -> tuple[Mapping, Mapping]:
+    """From field labels to their states, and back."""
+    member = np.zeros((padded(field_of[-1] + 1), padded(len(field_of))), bool)
+    member[field_of, np.arange(len(field_of))] = True
+
+    def mapping(ones: Bools) -> Mapping:
+        matrix = aligned(*ones.shape)
+        matrix[:] = ones if scaled else np.where(ones, 0.0, -np.inf)
+        used = ones.reshape(len(ones) // GROUP, GROUP, -1, WIDTH).any(axis=(1, 3))
+        reach = [used.argmax(axis=0), len(used) - used[::-1].argmax(axis=0)]
+        return Mapping(matrix, np.stack(reach, axis=1))
+
+    return mapping(member), mapping(member.T)
 
 
 @kernel

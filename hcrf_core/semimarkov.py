@@ -10,10 +10,9 @@ scores, then F for a field that begins there, then F for one that ends there.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hcrf_core.arrays import Floats, Ints
-from hcrf_core.jit import helper, span
+from hcrf_core.jit import helper
 from hcrf_core.lanes import Lanes
 from hcrf_core.recursions import Counts, Links, carry, count_steps
 from hcrf_core.semiring import (
@@ -51,13 +50,21 @@ _TINY = 1e-170
 _DRIFT = 1e20
 
 
+class Mapping(NamedTuple):
+    """A matrix of ones and zeros in some ring, for `carry`."""
+
+    matrix: Floats
+    reach: Ints
+
+
 class Lattice(NamedTuple):
     """The scores that do not depend on the token, in one ring."""
 
     tokens: Links
     fields: Links
     closing: Floats  # (kinds, S): a segment's kind with the token chain's end score
-    field_of: NDArray[np.uint32]  # (states,)
+    spread: Mapping  # (F, S): from a field label to each of its states
+    collect: Mapping  # (S, F)
     room: float  # what `MAX_BOUNDARY` leaves for begin and end scores
 
 
@@ -92,10 +99,14 @@ def forward(
 
     Returns NaN if the ring was not exact.
     """
-    tokens, fields, field_of = lattice.tokens, lattice.fields, lattice.field_of
+    tokens, fields, spread, collect = (
+        lattice.tokens,
+        lattice.fields,
+        lattice.spread,
+        lattice.collect,
+    )
     T, S, F = len(scores), len(tokens.start), len(fields.start)
-    base, opening, ending = lanes.slots[first], m.states[0], m.states[1]
-    fill(opening, zero(ring))
+    base, opening, ending = lanes.slots[first], m.labels[0], m.states[0]
     log_scale = 0.0
     for t in range(T):
         emit, closed = m.emit[t], m.closed[t]
@@ -116,15 +127,11 @@ def forward(
         if fresh:
             for at in range(0, F, WIDTH):
                 if t == 0:
-                    store(m.entering[t], at, load(fields.start, at))
+                    entering = load(fields.start, at)
                 else:
-                    store(
-                        m.entering[t],
-                        at,
-                        carry(ring, m.closed[t - 1], fields.step, fields.reach, at),
-                    )
-            for s in range(len(field_of)):
-                opening[s] = times(ring, m.entering[t, field_of[s]], emit[S + field_of[s]])
+                    entering = carry(ring, m.closed[t - 1], fields.step, fields.reach, at)
+                store(m.entering[t], at, entering)
+                store(opening, at, times(ring, entering, load(emit, S + at)))
         for slot in range(low + int(fresh), high):
             fill(m.merged[slot], zero(ring))
         for slot in range(lanes.slots[first + t - 1] - base if t else low, low):
@@ -134,14 +141,15 @@ def forward(
                     store(merged, at, plus(ring, load(merged, at), load(m.alpha[slot], at)))
 
         # alpha[slot, k] = emit[t, k] * sum_j merged[slot, j] * step[j, k]
-        # or, in the fresh slot, emit[t, k] * opening[k] * start[k]
+        # or, in the fresh slot, emit[t, k] * opening[the field of k] * start[k]
         fill(ending, zero(ring))
         small, large = splat(1.0), splat(0.0)
         for slot in range(low, high):
             kind = lanes.kind[base + slot]
             for at in range(0, S, WIDTH):
                 if fresh and slot == low:
-                    incoming = times(ring, load(opening, at), load(tokens.start, at))
+                    incoming = carry(ring, opening, spread.matrix, spread.reach, at)
+                    incoming = times(ring, incoming, load(tokens.start, at))
                 else:
                     incoming = carry(ring, m.merged[slot], tokens.step, tokens.reach, at)
                 alpha = times(ring, incoming, load(emit, at))
@@ -152,9 +160,9 @@ def forward(
                     store(ending, at, plus(ring, load(ending, at), done))
 
         # closed[t, f] = end[t, f] * the sum of `ending` over the states of f
-        fill(closed, zero(ring))
-        for f in range(len(tokens.blocks) - 1):
-            closed[f] = times(ring, sum_block(ring, tokens.blocks, f, ending), emit[S + F + f])
+        for at in range(0, F, WIDTH):
+            inside = carry(ring, ending, collect.matrix, collect.reach, at)
+            store(closed, at, times(ring, inside, load(emit, S + F + at)))
         if is_scaled(ring):
             peak = largest(large)
             if confined and smallest(small) < _TINY:
@@ -167,14 +175,6 @@ def forward(
                     _divide(m.alpha[slot], peak)
         m.log_scale[t] = log_scale
     return log_scale + to_score(ring, _scaled_z(ring, fields, m.closed[T - 1]))
-
-
-@helper
-def sum_block(ring: Ring, blocks: Ints, block: int, values: Floats) -> float:
-    result = values[blocks[block]]
-    for s in span(blocks[block] + 1, blocks[block + 1]):
-        result = plus_one(ring, result, values[s])
-    return result
 
 
 @helper
@@ -202,7 +202,12 @@ def backward(
     expected: Expected,
 ) -> None:
     """Fill the backward messages and the row's `marginals`, laid out as its scores are."""
-    tokens, fields, field_of = lattice.tokens, lattice.fields, lattice.field_of
+    tokens, fields, spread, collect = (
+        lattice.tokens,
+        lattice.fields,
+        lattice.spread,
+        lattice.collect,
+    )
     T, S, F = len(marginals), len(tokens.start), len(fields.start)
     base, ahead, one = lanes.slots[first], m.states[0], splat(1.0)
     after, opened = m.labels[0], m.labels[1]  # Backward: to `closed`, and to `entering`.
@@ -211,7 +216,6 @@ def backward(
         emit, leaving, out = m.emit[t], m.leaving[t], marginals[t]
         low, high = lanes.slots[first + t] - base, lanes.slots[first + t + 1] - base
         fill(out, 0.0)
-        fill(leaving, zero(ring))
         # after[g] = sum_f step[g, f] * opened[f], where `opened` is still that of t + 1
         if t == T - 1 or lanes.fresh[first + t + 1]:
             for at in range(0, F, WIDTH):
@@ -227,8 +231,10 @@ def backward(
                 store(after, at, times(ring, beta, load(emit, S + F + at)))
                 if t == T - 1:
                     add_to(expected.fields.end, at, ends_here)
-            for s in range(len(field_of)):
-                leaving[s] = after[field_of[s]]
+            for at in range(0, S, WIDTH):
+                store(leaving, at, carry(ring, after, spread.matrix, spread.reach, at))
+        else:
+            fill(leaving, zero(ring))
 
         # beta[slot] = closing[kind] * leaving + onward[next slot]
         for slot in range(low, high):
@@ -253,13 +259,11 @@ def backward(
                     store(ahead, at, beta)
                     count_steps(ring, tokens, m.merged[slot], beta, one, at, expected.tokens.step)
             if fresh:
-                fill(opened, zero(ring))
-                for f in range(len(tokens.blocks) - 1):
-                    opened[f] = times(ring, sum_block(ring, tokens.blocks, f, ahead), emit[S + f])
                 for at in range(0, F, WIDTH):
-                    begins = to_probability(
-                        ring, times(ring, load(m.entering[t], at), load(opened, at))
-                    )
+                    beta = carry(ring, ahead, collect.matrix, collect.reach, at)
+                    beta = times(ring, beta, load(emit, S + at))
+                    store(opened, at, beta)
+                    begins = to_probability(ring, times(ring, load(m.entering[t], at), beta))
                     store(out, S + at, begins)
                     if t == 0:
                         add_to(expected.fields.start, at, begins)
