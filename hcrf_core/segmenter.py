@@ -87,7 +87,7 @@ def _mappings(field_of: tuple[int, ...], scaled: bool) -> tuple[Mapping, Mapping
     def mapping(ones: Bools) -> Mapping:
         matrix = aligned(*ones.shape)
         matrix[:] = ones if scaled else np.where(ones, 0.0, -np.inf)
-        used = ones.reshape(len(ones) // GROUP, GROUP, -1, WIDTH).any(axis=(1, 3))
+        used = ones.reshape(len(ones) // GROUP, GROUP, -1, WIDTH).max(axis=(1, 3))
         reach = [used.argmax(axis=0), len(used) - used[::-1].argmax(axis=0)]
         return Mapping(matrix, np.stack(reach, axis=1))
 

@@ -64,7 +64,7 @@ def as_batch(rows):
     return Batch(offsets_of(np.array([len(row) for row in rows])), texts, gold=gold)
 
 
-def build(graph, rows, *, full_product=False, unlinked=0.0, margin=False):
+def build(graph, rows, *, full_product=False, unlinked=0.0, margin=False, dense_share=0.7):
     batch = as_batch(rows)
     tokens, placed = place(batch, segment=graph.segment)
     cases = find_cases(batch, tokens.strings, placed)
@@ -74,7 +74,7 @@ def build(graph, rows, *, full_product=False, unlinked=0.0, margin=False):
     cases = cases.renumbered(states.field_labels, states.token_labels)
     counts = count_features(design, cases).commonest(1000)
     likelihood = Likelihood(
-        Layout(design, Vocabulary.of(counts, len(design.columns), 0.7)), unlinked, margin
+        Layout(design, Vocabulary.of(counts, len(design.columns), dense_share)), unlinked, margin
     )
     likelihood.add(cases)
     return likelihood
@@ -101,7 +101,7 @@ def random_weights(layout, seed, scale=1.0):
 @pytest.mark.parametrize("graph", GRAPHS, ids=str)
 def test_loss_matches_enumeration(graph, unknown):
     rows = random_rows(GRAPHS.index(graph), unknown, count=4)
-    likelihood = build(graph, rows, full_product=graph.plain)
+    likelihood = build(graph, rows, full_product=graph.plain, dense_share=2 if unknown else 0.7)
     for scale in (1.0, 1e3):
         weights = random_weights(likelihood.layout, 1, scale)
         expected = sum(map(oracle_of(likelihood.layout, weights).loss, rows))
@@ -210,3 +210,18 @@ def test_labels_confidences_and_top_k_match_enumeration(graph, cut, scale):
         chosen = tuple((a, b, label, tuple(names[a:b])) for a, b, label in shown[0])
         assert every[chosen] == pytest.approx(max(rivals), abs=1e-8)
         token += size
+
+
+@pytest.mark.parametrize("segment", [False, True])
+def test_the_gradient_does_not_depend_on_what_fits_in_memory(monkeypatch, segment):
+    rows, graph = random_rows(0, 0.3, count=30), Graph(segment=segment)
+    roomy = build(graph, rows, dense_share=2)
+    weights = random_weights(roomy.layout, 0)
+    loss, gradient = roomy.evaluate(weights)
+    monkeypatch.setattr("hcrf_core.partitions.SCORES_AT_ONCE", 40)
+    monkeypatch.setattr("hcrf_core.likelihood.MESSAGES_KEPT", 400)
+    monkeypatch.setattr("hcrf_core.wiring._MAX_CELLS", 0)
+    tight = build(graph, rows, dense_share=2)
+    assert tight.layout.wires.rows < roomy.layout.wires.rows
+    assert tight.evaluate(weights)[0] == pytest.approx(loss, rel=1e-12)
+    np.testing.assert_allclose(tight.evaluate(weights)[1], gradient, atol=1e-10)
