@@ -6,6 +6,7 @@ from statistics import geometric_mean, median
 from time import perf_counter
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from benchmarks import crfsuite
 from benchmarks.corpora import Row, print_table, read
@@ -29,7 +30,8 @@ def ours(rows: list[Row], settings: Settings) -> float:
     with fitter_of([table for unit in units for table in Part(unit)], settings) as fitter:
         layout = fitter.lay_out(choose_features(settings))
         fit = fitter.fit(layout, np.zeros(layout.size), fitter.penalty(layout), iterations=10)
-        return per_call(lambda: fitter.shards.sum("evaluate", fit.model.weights), 21)
+        with threadpool_limits(1):
+            return per_call(lambda: fitter.shards.sum("evaluate", fit.model.weights), 21)
 
 
 def theirs(rows: list[Row], settings: Settings) -> float:

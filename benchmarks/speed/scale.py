@@ -99,12 +99,12 @@ def train(corpora: Path, work: Path) -> None:
     def lines() -> Iterator[list[Any]]:
         for rows in (MILLION // 10, MILLION):
             make(corpora, "weather", rows, "labelled", work / "rows.parquet")
-            command = "train", work / "rows.parquet", "--out", work / "model", "--no-track"
+            command = "train", work / "rows.parquet", "--out", work / "model"
             for workers in (1, 2):
-                options = "--max-iterations", 100, "--tolerance", 0, "--workers", workers
+                options = *FIXED, "--workers", workers
                 yield _line(f"{rows:,}", workers, hcrf(*command, *options, all_cores=workers > 1))
 
-    print_table("train, 100 iterations", _HEADER, lines())
+    print_table("train, 30 iterations", _HEADER, lines())
 
 
 def label(corpora: Path, work: Path) -> None:
