@@ -1,5 +1,7 @@
 """The `hcrf` command: its subcommands, its messages and its exit codes."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -45,6 +47,8 @@ class _Messages(logging.Handler):
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Idle threads would spin on every core.
+    gc.set_threshold(100_000)  # Imports make many objects and little garbage.
+    atexit.register(gc.freeze)  # Nor is it worth looking for any at the very end.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
