@@ -10,7 +10,7 @@ from hcrf_core.encoding import Encoded, FeatureLists
 from hcrf_core.jit import helper, kernel, span
 from hcrf_core.layout import Layout, Parts
 from hcrf_core.recursions import Counts
-from hcrf_core.simd import WIDTH, add_to, aligned, load, prefetch, store
+from hcrf_core.simd import WIDTH, Vector, aligned, load, prefetch, store
 from hcrf_core.wiring import AHEAD, Wires, add_outputs, add_weights, empty_rows, fetch, fill_rows
 
 
@@ -109,26 +109,40 @@ def _next_base(lists: FeatureLists, item: int) -> int:
 
 
 @helper
-def _row(table: Table, lists: FeatureLists, f: int, at: int) -> int:
-    """The row of a common feature. A later one's is asked for meanwhile."""
-    prefetch(table.dense[lists.common[f + np.uint64(AHEAD)]], at)
+def _row(table: Table, lists: FeatureLists, f: int, a: int, b: int) -> int:
+    """The row of a common feature. Two vectors of a later one's are asked for meanwhile."""
+    later = table.dense[lists.common[f + np.uint64(AHEAD)]]
+    prefetch(later, a)
+    prefetch(later, b)
     return lists.common[f]
 
 
+# Both kernels take two vectors at a time, at `a` and `b`. The last of an odd number is both.
 @kernel
 def _score(table: Table, lists: FeatureLists, items: Ints, base: Floats, out: Floats) -> None:
     for i in range(len(items)):
         here, after = lists.bounds[items[i]], lists.bounds[items[i] + 1]
         own, later = base[lists.base[items[i]]], base[_next_base(lists, items[i])]
-        for at in range(0, out.shape[1], WIDTH):
-            prefetch(later, at)
-            vector = load(own, at)
+        for a in range(0, len(own), 2 * WIDTH):
+            b = min(a + WIDTH, len(own) - WIDTH)
+            prefetch(later, a)
+            prefetch(later, b)
+            x, y = load(own, a), load(own, b)
             for f in span(here[0], after[0]):
-                vector = vector + load(table.dense[_row(table, lists, f, at)], at)
-            store(out[i], at, vector)
+                row = table.dense[_row(table, lists, f, a, b)]
+                x, y = x + load(row, a), y + load(row, b)
+            store(out[i], a, x)
+            store(out[i], b, y)
         for f in span(here[1], after[1]):
             fetch(table.wires, table.sparse, lists.rare, f)
             add_weights(table.wires, lists.rare[f], lists.rare[f] + 1, table.sparse, out[i])
+
+
+@helper
+def _add_pair(row: Floats, a: int, b: int, x: Vector, y: Vector) -> None:
+    x, y = x + load(row, a), y + load(row, b)
+    store(row, a, x)
+    store(row, b, y)
 
 
 @kernel
@@ -138,12 +152,14 @@ def _scatter(
     for i in range(len(items)):
         here, after = lists.bounds[items[i]], lists.bounds[items[i] + 1]
         own, later = base[lists.base[items[i]]], base[_next_base(lists, items[i])]
-        for at in range(0, marginals.shape[1], WIDTH):
-            prefetch(later, at)
-            vector = load(marginals[i], at)
-            add_to(own, at, vector)
+        for a in range(0, len(own), 2 * WIDTH):
+            b = min(a + WIDTH, len(own) - WIDTH)
+            prefetch(later, a)
+            prefetch(later, b)
+            x, y = load(marginals[i], a), load(marginals[i], b)
+            _add_pair(own, a, b, x, y)
             for f in span(here[0], after[0]):
-                add_to(table.dense[_row(table, lists, f, at)], at, vector)
+                _add_pair(table.dense[_row(table, lists, f, a, b)], a, b, x, y)
         for f in span(here[1], after[1]):
             fetch(table.wires, table.sparse, lists.rare, f)
             add_outputs(table.wires, lists.rare[f], lists.rare[f] + 1, table.sparse, marginals[i])
