@@ -31,7 +31,7 @@ def ours(rows: list[Row], settings: Settings) -> float:
         layout = fitter.lay_out(choose_features(settings))
         fit = fitter.fit(layout, np.zeros(layout.size), fitter.penalty(layout), iterations=10)
         with threadpool_limits(1):
-            return per_call(lambda: fitter.shards.sum("evaluate", fit.model.weights), 21)
+            return per_call(lambda: fitter.shards.sum("evaluate", fit.model.weights), 101)
 
 
 def theirs(rows: list[Row], settings: Settings) -> float:
