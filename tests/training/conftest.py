@@ -13,7 +13,6 @@ from tests.training.rows import SEEN
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HCRF_TRACK", "0")
-    monkeypatch.setenv("COLUMNS", "160")
     for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
         monkeypatch.delenv(name, raising=False)
 
