@@ -94,8 +94,8 @@ def build_profile(model: Model, sample: Batch) -> Profile | None:
     alike = np.maximum((mean * likeness.T).sum(axis=1), (members * likeness).sum() / len(own))
     alike = np.maximum(alike, _agreement(np.exp(own), members))
     stability = np.clip(alike / _STABLE, 0, 1) * (sizes >= 1)
-    # Short rows have to be aligned, which a few rows cannot be trusted to show.
     stability *= np.interp(members.max(axis=1).mean(), _ALIGNED, [0, 1])
+    # Short rows have to be aligned, which a few rows cannot be trusted to show.
     stability /= 1 + _ROWS_TO_ALIGN * np.mean(where.widths < count) / len(where.widths)
     votes = log_softmax(mean @ np.maximum(own, _FLOOR))
     pooled = (members * stability) @ votes + (1 - members @ stability)[:, None] * np.maximum(

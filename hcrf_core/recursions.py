@@ -114,8 +114,11 @@ def forward(
             return False
         last = offsets[v + 1] - 1
         for b in range(len(links.blocks) - 1):
-            mass = zero(ring) if offsets[v] < offsets[v + 1] else 1.0 * is_scaled(ring)
-            for s in span(links.blocks[b], links.blocks[b + 1] * (offsets[v] < offsets[v + 1])):
+            if last < offsets[v]:  # An empty sequence has one path, with a score of 0.
+                z[v, b] = 1.0 if is_scaled(ring) else 0.0
+                continue
+            mass = zero(ring)
+            for s in span(links.blocks[b], links.blocks[b + 1]):
                 mass = plus_one(ring, mass, times(ring, alpha[last, s], links.end[s]))
             z[v, b] = mass
     return True

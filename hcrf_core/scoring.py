@@ -109,11 +109,15 @@ def _next_base(lists: FeatureLists, item: int) -> int:
 
 
 @helper
+def _fetch_pair(row: Floats, a: int, b: int) -> None:
+    prefetch(row, a)
+    prefetch(row, b)
+
+
+@helper
 def _row(table: Table, lists: FeatureLists, f: int, a: int, b: int) -> int:
     """The row of a common feature. Two vectors of a later one's are asked for meanwhile."""
-    later = table.dense[lists.common[f + np.uint64(AHEAD)]]
-    prefetch(later, a)
-    prefetch(later, b)
+    _fetch_pair(table.dense[lists.common[f + np.uint64(AHEAD)]], a, b)
     return lists.common[f]
 
 
@@ -125,8 +129,7 @@ def _score(table: Table, lists: FeatureLists, items: Ints, base: Floats, out: Fl
         own, later = base[lists.base[items[i]]], base[_next_base(lists, items[i])]
         for a in range(0, len(own), 2 * WIDTH):
             b = min(a + WIDTH, len(own) - WIDTH)
-            prefetch(later, a)
-            prefetch(later, b)
+            _fetch_pair(later, a, b)
             x, y = load(own, a), load(own, b)
             for f in span(here[0], after[0]):
                 row = table.dense[_row(table, lists, f, a, b)]
@@ -154,8 +157,7 @@ def _scatter(
         own, later = base[lists.base[items[i]]], base[_next_base(lists, items[i])]
         for a in range(0, len(own), 2 * WIDTH):
             b = min(a + WIDTH, len(own) - WIDTH)
-            prefetch(later, a)
-            prefetch(later, b)
+            _fetch_pair(later, a, b)
             x, y = load(marginals[i], a), load(marginals[i], b)
             _add_pair(own, a, b, x, y)
             for f in span(here[0], after[0]):

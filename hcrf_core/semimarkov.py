@@ -99,12 +99,8 @@ def forward(
 
     Returns NaN if the ring was not exact.
     """
-    tokens, fields, spread, collect = (
-        lattice.tokens,
-        lattice.fields,
-        lattice.spread,
-        lattice.collect,
-    )
+    tokens, fields = lattice.tokens, lattice.fields
+    spread, collect = lattice.spread, lattice.collect
     T, S, F = len(scores), len(tokens.start), len(fields.start)
     base, opening, ending = lanes.slots[first], m.labels[0], m.states[0]
     log_scale = 0.0
@@ -202,12 +198,8 @@ def backward(
     expected: Expected,
 ) -> None:
     """Fill the backward messages and the row's `marginals`, laid out as its scores are."""
-    tokens, fields, spread, collect = (
-        lattice.tokens,
-        lattice.fields,
-        lattice.spread,
-        lattice.collect,
-    )
+    tokens, fields = lattice.tokens, lattice.fields
+    spread, collect = lattice.spread, lattice.collect
     T, S, F = len(marginals), len(tokens.start), len(fields.start)
     base, ahead, one = lanes.slots[first], m.states[0], splat(1.0)
     after, opened = m.labels[0], m.labels[1]  # Backward: to `closed`, and to `entering`.

@@ -49,6 +49,17 @@ class Shift:
             / max(stake.sum(), 1e-300)
         )
 
+    def _blend(self, confidence: float) -> tuple[float, float]:
+        """For `auto`: the share of the soft rule, and the extra penalty on every feature."""
+        graph = self.layout.design.graph
+        if not graph.segment:
+            return 0.0, 0.0
+        distance = self.distance()
+        share = np.interp(distance, _FAR, [0, 1]) * np.interp(1 - confidence, _UNSURE, [0, 1])
+        if graph.plain:  # The paper's few features do not overfit.
+            return share, 0.0
+        return share, (1 - share) * np.interp(distance, _OTHER, [0, _CAUTION - 1])
+
     def penalty_factors(self, rule: str, threshold: float, confidence: float = 0.0) -> Floats:
         """By how much to multiply each weight's penalty; infinity drops it. Links are kept.
 
@@ -58,15 +69,8 @@ class Shift:
         if rule == "entropy":
             return factors
         if rule in ("soft", "auto"):
-            distance, share = self.distance() * self.layout.design.graph.segment, 1.0
-            if rule == "auto":
-                share = np.interp(distance, _FAR, [0, 1]) * np.interp(
-                    1 - confidence, _UNSURE, [0, 1]
-                )
-                overfits = not self.layout.design.graph.plain  # The paper's few features do not.
-                factors[:size] += (
-                    overfits * (1 - share) * np.interp(distance, _OTHER, [0, _CAUTION - 1])
-                )
+            share, caution = self._blend(confidence) if rule == "auto" else (1.0, 0.0)
+            factors[:size] += caution
             factors[:size] += share * _SOFTNESS * self._by_feature(1.0) ** 2
             return factors
         difference = self._difference(self.uses, self.target_uses, 0.0)[:size]

@@ -59,7 +59,7 @@ def lay_out(
         "confidence": spans.confidences,
     }
     fields = {
-        "text": shown.texts if shown.starts is not None else Nullable(shown.texts, has_text),
+        "text": _texts(shown, has_text),
         "label": Names(states.field_labels, sure.labels),
         "confidence": Nullable(shown.confidences, shown.labels != UNKNOWN),
         "spans": Nullable(Lists(spans.offsets, tokens), spans.present),
@@ -72,6 +72,11 @@ def lay_out(
     if prediction.others:
         columns["alternatives"] = _alternatives(model, batch, prediction, shown, has_text)
     return columns
+
+
+def _texts(shown: Shown, has_text: Bools) -> Column:
+    """A field that was cut from a raw string is never null."""
+    return shown.texts if shown.starts is not None else Nullable(shown.texts, has_text)
 
 
 def _bounds(shown: Shown) -> dict[str, Column]:
@@ -100,12 +105,16 @@ def _alternatives(
         parts = [getattr(shown, name) for shown in ranked]
         return None if parts[0] is None else np.concatenate(parts)[at]
 
-    merged = best._replace(labels=gather("labels"), starts=gather("starts"), ends=gather("ends"))
-    texts = Strings.concatenate([shown.texts for shown in ranked]).take(at)
+    merged = best._replace(
+        texts=Strings.concatenate([shown.texts for shown in ranked]).take(at),
+        labels=gather("labels"),
+        starts=gather("starts"),
+        ends=gather("ends"),
+    )
+    if best.starts is None:
+        has_text = np.tile(has_text, len(ranked))[at]
     fields: dict[str, Column] = {
-        "text": texts
-        if best.starts is not None
-        else Nullable(texts, np.tile(has_text, len(ranked))[at]),
+        "text": _texts(merged, has_text),
         "label": Names(model.states.field_labels, merged.labels),
         **(_bounds(merged) if model.graph.segment else {}),
     }

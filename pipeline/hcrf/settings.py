@@ -1,7 +1,7 @@
 """The settings of training. Each is an option of `hcrf train` and a keyword of `hcrf.train`."""
 
 import difflib
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import Field, asdict, dataclass, field, fields
 from math import inf, isfinite
 from numbers import Integral, Real
 from os import PathLike
@@ -21,6 +21,31 @@ _KINDS: dict[type, tuple[Any, str]] = {
 
 def _option(default: Any, group: str, help: str, least: float = -inf, most: float = inf) -> Any:
     return field(default=default, metadata={"group": group, "help": help, "range": (least, most)})
+
+
+def _checked(setting: Field[Any], value: Any) -> Any:
+    """The value, with a number as Python's own type: NumPy's cannot be stored as JSON."""
+    option = "--" + setting.name.replace("_", "-")
+    kinds = get_args(setting.type) or (setting.type,)
+    if get_origin(setting.type) is Literal:
+        if value not in kinds:
+            raise InputError(f"{option} must be one of {', '.join(kinds)}, not {value!r}.")
+        return value
+    if value is None and NoneType in kinds:
+        return None
+    accepted, name = _KINDS[kinds[0]]
+    if not isinstance(value, accepted):
+        raise InputError(f"{option} must be {name}, not {value!r}.")
+    if not isinstance(value, Real):
+        return value
+    if not isfinite(value):
+        raise InputError(f"{option} must be a finite number, not {value}.")
+    least, most = setting.metadata["range"]
+    if value < least:
+        raise InputError(f"{option} must be at least {least}, not {value}.")
+    if value > most:
+        raise InputError(f"{option} must be at most {most}, not {value}.")
+    return kinds[0](value)
 
 
 @dataclass(frozen=True)
@@ -86,24 +111,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         for setting in fields(self):
-            value, (least, most) = getattr(self, setting.name), setting.metadata["range"]
-            option = "--" + setting.name.replace("_", "-")
-            kinds = get_args(setting.type) or (setting.type,)
-            if get_origin(setting.type) is Literal:
-                if value not in kinds:
-                    raise InputError(f"{option} must be one of {', '.join(kinds)}, not {value!r}.")
-            elif value is not None or NoneType not in kinds:
-                accepted, name = _KINDS[kinds[0]]
-                if not isinstance(value, accepted):
-                    raise InputError(f"{option} must be {name}, not {value!r}.")
-                if isinstance(value, Real):
-                    if not isfinite(value):
-                        raise InputError(f"{option} must be a finite number, not {value}.")
-                    if not least <= float(value) <= most:
-                        bound = f"least {least}" if value < least else f"most {most}"
-                        raise InputError(f"{option} must be at {bound}, not {value}.")
-                    object.__setattr__(self, setting.name, kinds[0](value))  # NumPy's are no JSON.
-
+            object.__setattr__(self, setting.name, _checked(setting, getattr(self, setting.name)))
         if self.adapt_rule == "entropy" and not self.relearn:
             raise InputError("--adapt-rule entropy cannot work with --no-relearn.")
 

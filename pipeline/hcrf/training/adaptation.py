@@ -56,7 +56,11 @@ def adapt(fitter: Fitter, fit: Fit, monitor: Monitor) -> tuple[Fit, Adaptation]:
 
     target = pa.concat_tables(chain.from_iterable(fitter.shards.call("sample_target")))
     batch = to_batch(target[:_TRIAL_ROWS])
-    plain = predict(model, batch, raw=model.graph.segment).fields
+
+    def fields_by(labeller: Model) -> Fields:
+        return predict(labeller, batch, raw=model.graph.segment).fields
+
+    plain = fields_by(model)
     confidence = plain.confidences.sum() / max(len(plain.confidences), 1)
     factors = shift.penalty_factors(settings.adapt_rule, settings.adapt_threshold, confidence)
     least = factors[: model.layout.feature_weights].min()
@@ -73,8 +77,7 @@ def adapt(fitter: Fitter, fit: Fit, monitor: Monitor) -> tuple[Fit, Adaptation]:
     if settings.adapt_rule == "entropy":
         fitter.doubt(_DOUBT)
         adapted = monitor.fit("Adapting", fitter, model.layout, model.weights, fit.penalty)
-    fields = predict(adapted.model, batch, raw=model.graph.segment).fields
-    if collapse := collapse or _degenerate(plain, fields):
+    if collapse := collapse or _degenerate(plain, fields_by(adapted.model)):
         fitter.guess(None)
         fitter.doubt(0.0)
         return fit, _report(monitor, Adaptation(False, f"it collapsed: {collapse}", distance))

@@ -104,14 +104,12 @@ class Shard:
         self._likelihood = Likelihood(copy.deepcopy(layout), unlinked, margin)
         for cases in self._numbered(layout.design.states):
             self._likelihood.add(cases)
-        self._doubt, self._unlabelled = (
-            doubt,
-            self._encode_target(self.sample_target() if doubt else ()),
-        )
-        # A large target must not outweigh the labels.
-        self._doubt *= min(
-            1, _TARGET_SHARE * self._likelihood.tokens / max(self._unlabelled.tokens, 1)
-        )
+        self._doubt = doubt
+        if doubt:
+            self._unlabelled = self._encode_target(self.sample_target())
+            # A large target must not outweigh the labels.
+            most = _TARGET_SHARE * self._likelihood.tokens
+            self._doubt *= min(1, most / max(self._unlabelled.tokens, 1))
 
     def _encode_target(self, tables: Iterable[pa.Table]) -> Likelihood:
         target = Likelihood(self._likelihood.layout)
