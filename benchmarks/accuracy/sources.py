@@ -43,10 +43,9 @@ def ours(corpora: Path) -> None:
                     hcrf.evaluate(_changed(test, *change), model, independent=alone, **HERE)
                     for model, test in folds
                 ]
-                _, sure, right = sum(np.array(each.calibration) for each in found).T
-                fields = sum(np.array(each.calibration)[:, 0].sum() for each in found)
+                fields, sure, right = sum(np.array(each.calibration) for each in found).T
                 row.append(np.mean([each.overall.field_accuracy for each in found]))
-                row.append(np.abs(sure - right).sum() / fields)
+                row.append(np.abs(sure - right).sum() / fields.sum())
                 row.append(np.mean([each.overall.calibration_error for each in found]))
             table.append(row)
     measures = ["accuracy", "ECE pooled", "ECE by source"]

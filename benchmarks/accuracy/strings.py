@@ -21,7 +21,11 @@ _MIN_WEIGHTS = (0.0, 0.15, 0.18)  # Chosen on umass dev.
 
 def _score(train: list[Row], test: list[Row], **options: Any) -> tuple[hcrf.Model, hcrf.Scores]:
     model = hcrf.train(train, segment=True, track=False, workers=1, **options).model
-    return model, hcrf.evaluate(test, model, track=False, workers=1).overall
+    return model, _scores_of(model, test)
+
+
+def _scores_of(model: hcrf.Model, test: list[Row]) -> hcrf.Scores:
+    return hcrf.evaluate(test, model, track=False, workers=1).overall
 
 
 def _adapted_f1(train: list[Row], test: list[Row], **options: Any) -> float:
@@ -69,7 +73,8 @@ def capitals(corpora: Path) -> None:
     for features in ("paper", "default"):
         for name, ours, theirs in [("to", str, str.upper), ("from", str.upper, str)]:
             known, same, shifted = recased(train, ours), recased(test, ours), recased(test, theirs)
-            plain = [_score(known, rows, features=features)[1].field_f1 for rows in (same, shifted)]
+            model, unshifted = _score(known, same, features=features)
+            plain = unshifted.field_f1, _scores_of(model, shifted).field_f1
             adapted = _adapted_f1(known, shifted, features=features)
             table.append([features, f"{name} capitals", *plain, adapted])
     header = ["features", "shift", "no shift", "shifted", "adapted"]

@@ -92,19 +92,21 @@ def label(corpora: Path, work: Path) -> None:
 def start(corpora: Path, work: Path) -> None:
     model, ten = _models(corpora, "weather", work, False)[0], work / "ten.parquet"
     make(corpora, "weather", 10, "tuples", ten)
-    data = corpora / "weather"
+    training = ["train", corpora / "weather", "--out", work / "timed.hcrf", "--no-track"]
     commands = {
         "--help": lambda n: ["--help"],
         "label on 10 rows": lambda n: ["label", ten, "--model", model, "--out", work / str(n)],
-        "train --no-track on weather": lambda n: ["train", data, "--out", model, "--no-track"],
+        "train --no-track on weather": lambda n: training,
     }
     lines = [
         [name, f"{median(hcrf(*command(n)).seconds for n in range(5)):.2f}"]
         for name, command in commands.items()
     ]
-    first = {"train": commands["train --no-track on weather"](0)}
-    first["then label"] = commands["label on 10 rows"]("first")
-    first["then train --segment"] = [*first["train"], "--segment"]
+    first = {
+        "train": training,
+        "then label": commands["label on 10 rows"]("first"),
+        "then train --segment": [*training, "--segment"],
+    }
     for name, command in first.items():
         seconds = hcrf(*command, NUMBA_CACHE_DIR=str(work / "kernels")).seconds
         lines.append([f"first run, compiling: {name}", f"{seconds:.0f}"])
@@ -112,7 +114,6 @@ def start(corpora: Path, work: Path) -> None:
 
     lines = []
     for corpus, raw in [("weather", False), ("cora", True)]:
-        (work / f"{corpus}.hcrf").unlink(missing_ok=True)
         ours, theirs = _models(corpora, corpus, work, raw)
         lines.append([corpus, *_one_row(load(ours), peer_job.open_tagger(theirs), corpora, corpus)])
     header = ["corpus", "hcrf, µs", "CRFsuite, µs", "times faster"]

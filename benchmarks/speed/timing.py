@@ -23,7 +23,6 @@ class Cost(NamedTuple):
     seconds: float
     driver: int
     worker: int  # The largest process that the command started.
-    log: str
 
 
 def per_call(function: Callable[[], Any], calls: int) -> float:
@@ -63,7 +62,7 @@ def run(module: str, *arguments: Any, all_cores: bool = False, **environment: st
         messages = log.read()
     if process.returncode not in (0, 3):
         raise SystemExit(f"{process.args} failed:\n{messages}")
-    return Cost(seconds, driver, worker, messages)
+    return Cost(seconds, driver, worker)
 
 
 def hcrf(*arguments: Any, **options: Any) -> Cost:
