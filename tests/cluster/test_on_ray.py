@@ -102,7 +102,7 @@ def test_workers_use_one_thread_and_reach_s3(cluster, bucket, tmp_path):
 
 
 def test_map_retries_lost_workers_but_not_for_ever(cluster, tmp_path, monkeypatch):
-    items = ["SIGKILL", "fine"]
+    items = ["SIGSTOP", "SIGKILL", "fine"]
     assert list(cluster.map(workloads.signal_self_once, items, tmp_path)) == items
     monkeypatch.setattr(slots, "ATTEMPTS", 2)
     with pytest.raises(HcrfError, match="lost its worker 2 times"):

@@ -3,12 +3,10 @@ import os
 from copy import deepcopy
 
 import pytest
-from typer.testing import CliRunner
 
 import hcrf
 from hcrf import tracking
 from hcrf.synthetic import crawl
-from hcrf_jobs.main import app
 from tests.mlflow_server import mlflow_server
 
 TEST = crawl(seed=1, rows=30)
@@ -120,12 +118,7 @@ def test_the_alias_moves_only_to_a_version_that_is_no_worse(models, segment_mode
     assert tracking.alias_version("weather", "champion") == "2"
 
 
-def test_the_command_shows_what_broke_and_exits_3(models, sites):
-    def run(*arguments, code=0):
-        done = CliRunner().invoke(app, list(map(str, arguments)))
-        assert done.exit_code == code, (done.output, done.exception)
-        return done
-
+def test_the_command_shows_what_broke_and_exits_3(models, sites, run):
     register("shown", models[0], models[1])
     tracking.move_alias("shown", "live", "1")
     arguments = ["promote", "shown", sites["alpha"], sites["delta"], "--alias", "live"]
