@@ -12,10 +12,10 @@ import numpy as np
 import pycrfsuite
 
 from benchmarks.corpora import Row
-from hcrf_core.features import Featurizer
-from hcrf_core.lexer import lex
-from hcrf_core.strings import Strings
-from hcrf_core.templates import FeatureSet
+from hcrf_core.base.strings import Strings
+from hcrf_core.features.featurizer import Featurizer
+from hcrf_core.features.templates import FeatureSet
+from hcrf_core.text.lexer import lex
 
 Bounds = list[tuple[int, int]]
 Items = list[list[str]]

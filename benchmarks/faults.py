@@ -30,8 +30,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import hcrf
-from hcrf.synthetic import crawl
-from tests import services
+from hcrf.demonstrating.synthetic import crawl
+from tests.support import services
 
 SURVIVED = ("worker", "node")  # After the other faults, the command is given again.
 KILLS = (*SURVIVED, "driver", "embedded-driver")

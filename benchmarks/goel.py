@@ -13,12 +13,11 @@ from benchmarks.methods.hooks import batch_of, label, train
 from benchmarks.methods.memm import MEMM
 from benchmarks.methods.patterns import Patterns
 from benchmarks.trials import count, estimate, gain, report, sample, tracked
-from hcrf_core.arrays import Ints
-from hcrf_core.batch import Batch
-from hcrf_core.evidence import build_profile
-from hcrf_core.metrics import compare
-from hcrf_core.prediction import Prediction
-from hcrf_core.states import States
+from hcrf_core.base.arrays import Ints
+from hcrf_core.crf.metrics import compare
+from hcrf_core.crf.prediction import Prediction
+from hcrf_core.crf.states import States
+from hcrf_core.text.batch import Batch
 
 ROWS = 150  # Of each source, at most. The paper had 100.
 CORPORA = ["weather", "flights", "grobid-affiliations"]
@@ -66,7 +65,7 @@ def predictions(
     if DEFAULTS in methods:
         model = train(rows)
         yield ALONE, label(model, batch), model.states
-        yield DEFAULTS, label(model, batch, build_profile(model, batch)), model.states
+        yield DEFAULTS, label(model, batch, model.profile(batch)), model.states
 
 
 def measure(rows: list[Row], methods: set[str]) -> dict[tuple[str, str], list[Ints]]:

@@ -17,10 +17,9 @@ from benchmarks.methods.selection import select
 from benchmarks.methods.unseen import learn_unseen
 from benchmarks.trials import count, estimate, f1, gain, report, sample, tracked
 from hcrf.tracking import Run
-from hcrf_core.arrays import Ints
-from hcrf_core.evidence import build_profile
-from hcrf_core.metrics import compare
-from hcrf_core.model import Model
+from hcrf_core.base.arrays import Ints
+from hcrf_core.crf.metrics import compare
+from hcrf_core.model import CoreModel
 
 Case = Callable[[str], str]
 
@@ -52,7 +51,7 @@ def citations(folder: Path) -> dict[str, list[Row]]:
     return kinds
 
 
-def adaptations(rows: list[Row], test: list[Row]) -> Iterator[tuple[str, Model, list[Row]]]:
+def adaptations(rows: list[Row], test: list[Row]) -> Iterator[tuple[str, CoreModel, list[Row]]]:
     """Each method's model, and the test rows as it reads them."""
     target, ours = unlabelled(test, raw=True), {"segment": True, "calibrate": False}
     paper = ours | {"features": "paper"}
@@ -108,8 +107,8 @@ def capitals_splits(kinds: dict[str, list[Row]]) -> Iterator[Split]:
 
 
 def surveyed(
-    model: Model, rows: list[Row], target: list[Row], own: list[domains.Domain]
-) -> dict[str, Model]:
+    model: CoreModel, rows: list[Row], target: list[Row], own: list[domains.Domain]
+) -> dict[str, CoreModel]:
     """A dagger marks a cheaper relative of the method cited."""
     kind = {"segment": model.graph.segment}
     return {
@@ -138,7 +137,7 @@ def survey(run: Run, title: str, splits: list[Split], raw: bool) -> None:
         models = surveyed(train(rows, segment=raw), rows, target, [own[s] for s in sources])
         for name, model in models.items():
             for column in columns:
-                profile = None if column == "alone" else build_profile(model, batch)
+                profile = None if column == "alone" else model.profile(batch)
                 if name == LINKS:
                     prediction = label_linked(model, rows, batch, profile)
                 else:

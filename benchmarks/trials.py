@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.corpora import Row, print_table
-from hcrf.running import should_track
+from hcrf.settings.running import should_track
 from hcrf.tracking import Run, start_run
-from hcrf_core.arrays import Floats, Ints
-from hcrf_core.metrics import NOTHING, Outcomes
+from hcrf_core.base.arrays import Floats, Ints
+from hcrf_core.crf.metrics import NOTHING, Outcomes
 
 _RESAMPLES = 2000
 

@@ -12,16 +12,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hcrf_core.arrays import Floats, Ints
-from hcrf_core.batch import Batch
-from hcrf_core.cases import Cases
-from hcrf_core.decoding import SplitRows
-from hcrf_core.layout import Parts
-from hcrf_core.likelihood import Likelihood
-from hcrf_core.model import Model
-from hcrf_core.prediction import Prediction
-from hcrf_core.states import UNKNOWN
-from hcrf_core.strings import Strings
+from hcrf_core.base.arrays import Floats, Ints
+from hcrf_core.base.strings import Strings
+from hcrf_core.crf.decoding import SplitRows
+from hcrf_core.crf.labelled_fields import LabelledFields
+from hcrf_core.crf.layout import LinkWeights
+from hcrf_core.crf.likelihood import Likelihood
+from hcrf_core.crf.prediction import Prediction
+from hcrf_core.crf.states import UNKNOWN
+from hcrf_core.model import CoreModel
+from hcrf_core.text.batch import Batch
 
 # Rivals are ranked on the fields joined by spaces. A raw string may be spaced otherwise.
 _RIVALS_OF_RAW = 3
@@ -37,7 +37,7 @@ class Contrast:
     contributions: Floats  # By those: the weight times the difference in its expected uses.
 
 
-def contrast(model: Model, prediction: Prediction) -> list[Contrast | None]:
+def contrast(model: CoreModel, prediction: Prediction) -> list[Contrast | None]:
     """For each field of one row that was labelled by itself; None if it has no rival."""
     raw, labels = prediction.origin is None, prediction.fields.labels
     order = model.reference.order if model.reference and not raw else 1.0
@@ -59,16 +59,18 @@ def contrast(model: Model, prediction: Prediction) -> list[Contrast | None]:
     return found
 
 
-def _with_order(model: Model, order: float) -> Floats:
+def _with_order(model: CoreModel, order: float) -> Floats:
     """The weights as labelling uses them, with the field chain's multiplied by `order`."""
     parts = model.potentials.parts._asdict().items()
-    flags = Parts(*(np.full(part.shape, float(name.startswith("field_"))) for name, part in parts))
+    flags = LinkWeights(
+        *(np.full(part.shape, float(name.startswith("field_"))) for name, part in parts)
+    )
     weights = model.weights.copy()
     weights[model.layout.feature_weights :][model.layout.pack(flags) > 0] *= order
     return weights
 
 
-def _rival_scores(model: Model, prediction: Prediction, order: float) -> Floats:
+def _rival_scores(model: CoreModel, prediction: Prediction, order: float) -> Floats:
     """(fields, field labels): each label's score between its neighbours; -inf for the chosen."""
     tokens, fields, parts = prediction.tokens, prediction.fields, model.potentials.parts
     bounds = tokens.starts[fields.firsts], tokens.ends[fields.stops - 1]
@@ -81,13 +83,13 @@ def _rival_scores(model: Model, prediction: Prediction, order: float) -> Floats:
 
 
 def _cost(
-    model: Model, weights: Floats, prediction: Prediction, labels: Ints
+    model: CoreModel, weights: Floats, prediction: Prediction, labels: Ints
 ) -> tuple[float, Floats]:
     """-log P(the predicted fields have these labels), and its gradient."""
     tokens, fields, states = prediction.tokens, prediction.fields, model.states
     likelihood = Likelihood(model.layout)
     likelihood.add(
-        Cases(
+        LabelledFields(
             strings=tokens.strings,
             rows=fields.offsets,
             case_of=np.arange(len(labels), dtype=np.int32),

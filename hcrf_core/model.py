@@ -7,22 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from hcrf_core import archive
-from hcrf_core.arrays import Floats, offsets_of, sizes_of
-from hcrf_core.design import Design, Graph
-from hcrf_core.layout import Layout
-from hcrf_core.likeness import Likeness
-from hcrf_core.reference import Reference
-from hcrf_core.scoring import Potentials
-from hcrf_core.states import States
-from hcrf_core.strings import Strings
-from hcrf_core.templates import FeatureSet
-from hcrf_core.vocabulary import Vocabulary
+from hcrf_core.base import archive
+from hcrf_core.base.arrays import Floats, offsets_of, sizes_of
+from hcrf_core.base.strings import Strings
+from hcrf_core.crf.design import Design, Graph
+from hcrf_core.crf.layout import WeightLayout
+from hcrf_core.crf.scoring import Potentials
+from hcrf_core.crf.states import States
+from hcrf_core.crf.vocabulary import Vocabulary
+from hcrf_core.features.templates import FeatureSet
+from hcrf_core.sources.evidence import Profile, build_profile
+from hcrf_core.sources.reference import Reference
+from hcrf_core.sources.similarity import Similarity
+from hcrf_core.text.batch import Batch
 
 
 @dataclass(frozen=True)
-class Model:
-    layout: Layout
+class CoreModel:
+    layout: WeightLayout
     weights: Floats
     reference: Reference | None = None
     about: Mapping[str, Any] = field(default_factory=dict)  # How it was trained; JSON values.
@@ -39,8 +41,12 @@ class Model:
     def potentials(self) -> Potentials:
         return Potentials(self.layout, self.weights)
 
+    def profile(self, sample: Batch) -> Profile | None:
+        """Describe a source from a sample of its rows; None if they are too few or too wide."""
+        return build_profile(self.potentials, self.reference, sample)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model.from_bytes, (self.to_bytes(),)
+        return CoreModel.from_bytes, (self.to_bytes(),)
 
     def to_bytes(self) -> bytes:
         design, vocabulary = self.layout.design, self.layout.vocabulary
@@ -74,7 +80,7 @@ class Model:
         return archive.dump("model", facts, arrays)
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> "Model":
+    def from_bytes(cls, content: bytes) -> "CoreModel":
         """Raises `archive.FormatError` for anything but a whole model."""
         facts, arrays = archive.load("model", content)
         states = States(facts["field_labels"], facts["token_labels"], *arrays["states"])
@@ -90,9 +96,9 @@ class Model:
         )
         reference = None
         if "order" in facts:
-            likeness = Likeness(arrays["likeness_keys"], arrays["likeness_ratios"].astype(float))
+            likeness = Similarity(arrays["likeness_keys"], arrays["likeness_ratios"].astype(float))
             reference = Reference(likeness, arrays["repeats"], facts["order"], arrays["trust"])
-        model = cls(Layout(design, vocabulary), arrays["weights"], reference, facts["about"])
+        model = cls(WeightLayout(design, vocabulary), arrays["weights"], reference, facts["about"])
         # Kernels do not check their indices.
         if not (
             len(model.weights) == model.layout.size

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from hcrf_core import confidence
-from hcrf_core.arrays import Floats, sigmoid
-from hcrf_core.batch import Batch
-from hcrf_core.decoding import SplitRows, decode_raw
-from hcrf_core.evidence import Profile, weigh
-from hcrf_core.likeness import describe
-from hcrf_core.model import Model
-from hcrf_core.prediction import Prediction
+from hcrf_core.base.arrays import Floats, sigmoid
+from hcrf_core.crf.decoding import SplitRows, decode_raw
+from hcrf_core.crf.prediction import Prediction
+from hcrf_core.model import CoreModel
+from hcrf_core.sources import confidence
+from hcrf_core.sources.evidence import Profile, weigh
+from hcrf_core.sources.similarity import describe, describe_values
+from hcrf_core.text.batch import Batch
 
 
 def predict(
-    model: Model, batch: Batch, *, raw: bool, profile: Profile | None = None, k: int = 1
+    model: CoreModel, batch: Batch, *, raw: bool, profile: Profile | None = None, k: int = 1
 ) -> Prediction:
     """Label the batch's raw strings, or else its fields; `k` labellings are kept for each row."""
     reference = model.reference
@@ -25,7 +25,7 @@ def predict(
 
 
 def predict_with_signs(
-    model: Model, batch: Batch, raw: bool, profile: Profile | None, k: int, judged: bool
+    model: CoreModel, batch: Batch, raw: bool, profile: Profile | None, k: int, judged: bool
 ) -> tuple[Prediction, Floats | None]:
     """The CRF's own probabilities and, if they are to be `judged`, the signs to judge them by."""
     reference, evidence = model.reference, None
@@ -33,7 +33,8 @@ def predict_with_signs(
         prediction = decode_raw(model.potentials, batch, k)
     else:
         split = SplitRows(model.potentials, batch)
-        evidence = weigh(profile, split) if profile and len(split.sequence_of) else None
+        described = describe_values(split)
+        evidence = weigh(profile, split, described) if profile and len(split.sequence_of) else None
         order = profile.order if profile else reference.order if reference else 1.0
         scores = evidence.scores if evidence else split.field_scores()
         prediction = split.decode(scores, model.potentials.field_chain(order), k)
@@ -45,7 +46,7 @@ def predict_with_signs(
         rows = reference.likeness.rows(describe(prediction.tokens, fields.firsts, fields.stops))
         own = np.log(np.maximum(fields.confidences, 1e-9))
     else:
-        rows = reference.likeness.rows(split.described).take(split.sequence_of, axis=1)
+        rows = reference.likeness.rows(described).take(split.sequence_of, axis=1)
         own = split.log_probabilities[split.sequence_of, fields.labels]
     from_source = evidence[1:] if evidence else np.zeros((2, len(own)))
     return prediction, confidence.signs(

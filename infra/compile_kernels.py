@@ -1,7 +1,7 @@
 """Fill Numba's cache, by training on synthetic rows and labelling them in each way."""
 
 import hcrf
-from hcrf.synthetic import crawl
+from hcrf.demonstrating.synthetic import crawl
 
 
 def main() -> None:

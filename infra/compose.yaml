@@ -49,7 +49,7 @@ services:
   mlflow:
     <<: *image
     restart: unless-stopped
-    command: gunicorn -b 0.0.0.0:5000 --threads 8 --timeout 600 'hcrf.tracking.webapp:application()'
+    command: gunicorn -b 0.0.0.0:5000 --threads 8 --timeout 600 'hcrf.tracking.process.webapp:application()'
     environment:
       <<: *s3-client
       PGPASSWORD: &database-password ${HCRF_DATABASE_PASSWORD:?choose a password for PostgreSQL}

@@ -8,7 +8,7 @@ import numpy as np
 import hcrf
 from benchmarks import crfsuite
 from benchmarks.corpora import Row, by_source, print_table, read, recased, test_splits
-from hcrf_core.feature_sets import SEGMENTS
+from hcrf_core.features.feature_sets import SEGMENTS
 
 CORPORA = ["cora", "umass", "usaddress", "grobid-affiliations"]
 PEERS = {

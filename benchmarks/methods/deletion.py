@@ -11,17 +11,17 @@ import numpy as np
 
 from benchmarks.corpora import Row
 from benchmarks.methods.hooks import refit
-from hcrf_core.arrays import Bools, Floats
-from hcrf_core.layout import Layout
-from hcrf_core.model import Model
-from hcrf_core.optimiser import Objective
-from hcrf_core.views import VIEWS, views_of
+from hcrf_core.base.arrays import Bools, Floats
+from hcrf_core.crf.layout import WeightLayout
+from hcrf_core.learning.optimiser import Objective
+from hcrf_core.learning.views import VIEWS, views_of
+from hcrf_core.model import CoreModel
 
 NORM = 8
 _ITERATIONS = 20
 
 
-def survivors(layout: Layout) -> Bools:
+def survivors(layout: WeightLayout) -> Bools:
     """(views, weights): what is left when each view is deleted. Links always are."""
     return views_of(layout) != np.array(VIEWS)[:, None]
 
@@ -32,5 +32,5 @@ def worst_case(kept: Bools, likelihood: Objective, weights: Floats) -> tuple[flo
     return worst, (costs / worst) ** (NORM - 1) @ (kept * gradients)
 
 
-def harden(model: Model, rows: list[Row]) -> Model:
+def harden(model: CoreModel, rows: list[Row]) -> CoreModel:
     return refit(model, rows, partial(worst_case, survivors(model.layout)), _ITERATIONS)

@@ -9,9 +9,9 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from benchmarks.methods.tagging import GENERALITY, Sequences
-from hcrf_core.arrays import Floats
-from hcrf_core.batch import Batch
-from hcrf_core.prediction import Prediction
+from hcrf_core.base.arrays import Floats
+from hcrf_core.crf.prediction import Prediction
+from hcrf_core.text.batch import Batch
 
 
 def smoothed(counts: Floats) -> Floats:

@@ -11,34 +11,34 @@ import hcrf
 from benchmarks.corpora import Row
 from hcrf.cluster.in_process import InProcessCluster
 from hcrf.data import plan
-from hcrf.tables import Part, to_batch
+from hcrf.data.tables import UnitShare, to_batch
 from hcrf.training.fitting import Fitter
 from hcrf.training.shard import Shard
-from hcrf_core.arrays import Floats
-from hcrf_core.batch import Batch
-from hcrf_core.evidence import Profile
-from hcrf_core.layout import Layout
-from hcrf_core.likelihood import Likelihood
-from hcrf_core.model import Model
-from hcrf_core.optimiser import Objective
+from hcrf_core.base.arrays import Floats
+from hcrf_core.crf.layout import WeightLayout
+from hcrf_core.crf.likelihood import Likelihood
+from hcrf_core.crf.prediction import Prediction
+from hcrf_core.learning.optimiser import Objective
+from hcrf_core.learning.shift import Shift
+from hcrf_core.model import CoreModel
 from hcrf_core.predicting import predict
-from hcrf_core.prediction import Prediction
-from hcrf_core.shift import Shift
+from hcrf_core.sources.evidence import Profile
+from hcrf_core.text.batch import Batch
 
 Loss = Callable[[Objective, Floats], tuple[float, Floats]]  # Of the likelihood and the weights.
 
 
-def train(rows: list[Row], **options: Any) -> Model:
+def train(rows: list[Row], **options: Any) -> CoreModel:
     return hcrf.train(rows, track=False, workers=1, **options).model.engine
 
 
-def label(model: Model, batch: Batch, profile: Profile | None = None) -> Prediction:
+def label(model: CoreModel, batch: Batch, profile: Profile | None = None) -> Prediction:
     return predict(model, batch, raw=model.graph.segment, profile=profile)
 
 
 def table_of(rows: list[Row]) -> pa.Table:
     units = plan(rows, hcrf.Reading(), labelled=True, segments=False, labels=[]).units
-    return pa.concat_tables(table for unit in units for table in Part(unit))
+    return pa.concat_tables(table for unit in units for table in UnitShare(unit))
 
 
 def batch_of(rows: list[Row]) -> Batch:
@@ -53,21 +53,21 @@ def unlabelled(rows: list[Row], raw: bool) -> list[Row]:
     ]
 
 
-def partition(layout: Layout, rows: list[Row]) -> Likelihood:
+def partition(layout: WeightLayout, rows: list[Row]) -> Likelihood:
     """Its `evaluate` gives the rows' summed log Z, and each weight's expected uses."""
     likelihood = Likelihood(layout)
     likelihood.add_unlabelled(batch_of(rows))
     return likelihood
 
 
-def shift(model: Model, rows: list[Row], target: list[Row]) -> Shift:
+def shift(model: CoreModel, rows: list[Row], target: list[Row]) -> Shift:
     ours, theirs = (partition(model.layout, side) for side in (rows, target))
     uses, target_uses = (side.expectations(model.weights) for side in (ours, theirs))
     return Shift(model.layout, model.weights, ours.tokens, uses, theirs.tokens, target_uses)
 
 
 @contextmanager
-def fitter_for(model: Model, rows: list[Row], loss: Loss | None = None) -> Iterator[Fitter]:
+def fitter_for(model: CoreModel, rows: list[Row], loss: Loss | None = None) -> Iterator[Fitter]:
     """A fitter with the model's settings, which minimises `loss` in place of the likelihood."""
 
     class Reshaped(Shard):
@@ -78,7 +78,7 @@ def fitter_for(model: Model, rows: list[Row], loss: Loss | None = None) -> Itera
         yield Fitter(shards, hcrf.Settings(**model.about["settings"]))
 
 
-def refit(model: Model, rows: list[Row], loss: Loss, iterations: int) -> Model:
+def refit(model: CoreModel, rows: list[Row], loss: Loss, iterations: int) -> CoreModel:
     """Train on from the model's weights, with its prior, to another loss."""
     with fitter_for(model, rows, loss) as fitter:
         penalty = fitter.penalty(model.layout)

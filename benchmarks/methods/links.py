@@ -14,13 +14,13 @@ from sklearn.neighbors import kneighbors_graph
 
 from benchmarks.corpora import Row
 from benchmarks.methods.hooks import label
-from hcrf_core.arrays import Floats, Ints
-from hcrf_core.batch import Batch
-from hcrf_core.chain import Chain
-from hcrf_core.decoding import SplitRows
-from hcrf_core.evidence import Profile, weigh
-from hcrf_core.model import Model
-from hcrf_core.prediction import Prediction, show_fields
+from hcrf_core.base.arrays import Floats, Ints
+from hcrf_core.crf.decoding import SplitRows
+from hcrf_core.crf.prediction import Prediction, output_fields
+from hcrf_core.lattice.chain import Chain
+from hcrf_core.model import CoreModel
+from hcrf_core.sources.evidence import Profile, weigh
+from hcrf_core.text.batch import Batch
 
 _NEIGHBOURS = 5
 _ROUNDS = 20
@@ -44,12 +44,12 @@ def mean_field(chain: Chain, scores: Floats, rows: Ints, links: csr_matrix) -> F
 
 
 def label_linked(
-    model: Model, rows: list[Row], batch: Batch, profile: Profile | None
+    model: CoreModel, rows: list[Row], batch: Batch, profile: Profile | None
 ) -> Prediction:
     cut = None
     if model.graph.segment:
         cut = label(model, batch)
-        shown = show_fields(batch, cut, cut.fields, model.states)
+        shown = output_fields(batch, cut, cut.fields, model.states)
         batch = Batch(shown.offsets, shown.texts)
     split = SplitRows(model.potentials, batch)
     scores = weigh(profile, split).scores if profile else split.field_scores()

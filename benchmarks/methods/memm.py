@@ -10,10 +10,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import OneHotEncoder
 
 from benchmarks.methods.tagging import Sequences
-from hcrf_core.arrays import Floats, Keys
-from hcrf_core.batch import Batch
-from hcrf_core.feature_sets import PAPER
-from hcrf_core.prediction import Prediction
+from hcrf_core.base.arrays import Floats, Keys
+from hcrf_core.crf.prediction import Prediction
+from hcrf_core.features.feature_sets import PAPER
+from hcrf_core.text.batch import Batch
 
 
 class MEMM:

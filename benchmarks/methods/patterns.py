@@ -14,8 +14,8 @@ from math import prod
 import numpy as np
 
 from benchmarks.methods.tagging import GENERALITY, Sequences
-from hcrf_core.batch import Batch
-from hcrf_core.prediction import Prediction
+from hcrf_core.crf.prediction import Prediction
+from hcrf_core.text.batch import Batch
 
 Pattern = tuple[int, ...]
 Value = tuple[tuple[int, ...], ...]  # For each token, and then the end, all that describes it.

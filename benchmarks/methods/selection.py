@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from benchmarks.corpora import Row
 from benchmarks.methods.hooks import fitter_for, shift
-from hcrf_core.model import Model
+from hcrf_core.model import CoreModel
 
 
-def select(model: Model, rows: list[Row], target: list[Row], rule: str, threshold: float) -> Model:
+def select(
+    model: CoreModel, rows: list[Row], target: list[Row], rule: str, threshold: float
+) -> CoreModel:
     """Drop the features that the rule names, and learn the rest again."""
     factors = shift(model, rows, target).penalty_factors(rule, threshold)
     with fitter_for(model, rows) as fitter:

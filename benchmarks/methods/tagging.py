@@ -7,14 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from hcrf_core.arrays import Bools, Floats, Ints, Keys, owners, ranges, select
-from hcrf_core.batch import Batch, place
-from hcrf_core.cases import find_cases
-from hcrf_core.chain import Chain
-from hcrf_core.features import Featurizer
-from hcrf_core.prediction import Fields, Prediction
-from hcrf_core.states import UNKNOWN, States
-from hcrf_core.templates import FeatureSet
+from hcrf_core.base.arrays import Bools, Floats, Ints, Keys, owners, ranges, select
+from hcrf_core.crf.labelled_fields import find_labelled_fields
+from hcrf_core.crf.prediction import Fields, Prediction
+from hcrf_core.crf.states import UNKNOWN, States
+from hcrf_core.features.featurizer import Featurizer
+from hcrf_core.features.templates import FeatureSet
+from hcrf_core.lattice.chain import Chain
+from hcrf_core.text.batch import Batch, locate_fields
 
 GENERALITY = FeatureSet(["text", "shape", "form"])  # Such as 25, two digits, a number.
 
@@ -23,8 +23,8 @@ class Sequences:
     """A batch's tokens, as often as they occur. `fields` and `rows` are offsets into them."""
 
     def __init__(self, batch: Batch) -> None:
-        self._lexed, self._placed = place(batch, segment=False)
-        self._cases = find_cases(batch, self._lexed.strings, self._placed)
+        self._lexed, self._placed = locate_fields(batch, segment=False)
+        self._cases = find_labelled_fields(batch, self._lexed.strings, self._placed)
         self._tokens, self.fields = ranges(self._placed.firsts, self._placed.stops)
         self.rows = self.fields[self._placed.rows]
         self.begins = np.isin(np.arange(len(self._tokens)), self.fields)

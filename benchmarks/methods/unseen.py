@@ -12,15 +12,15 @@ import numpy as np
 from benchmarks.corpora import Row
 from benchmarks.methods.hooks import batch_of, partition
 from hcrf.training.fitting import carry_over
-from hcrf_core.arrays import owners
-from hcrf_core.batch import place
-from hcrf_core.cases import find_cases
-from hcrf_core.layout import Layout
-from hcrf_core.model import Model
-from hcrf_core.vocabulary import FeatureCounts, Vocabulary, count_features
+from hcrf_core.base.arrays import owners
+from hcrf_core.crf.labelled_fields import find_labelled_fields
+from hcrf_core.crf.layout import WeightLayout
+from hcrf_core.crf.vocabulary import FeatureCounts, Vocabulary, count_features
+from hcrf_core.model import CoreModel
+from hcrf_core.text.batch import locate_fields
 
 
-def learn_unseen(model: Model, target: list[Row], rounds: int = 3) -> Model:
+def learn_unseen(model: CoreModel, target: list[Row], rounds: int = 3) -> CoreModel:
     """Each round raises log Z - sum(count * weight^2) / 2, over the new weights."""
     layout = _widened(model.layout, target)
     vocabulary, weights = layout.vocabulary, carry_over(model.weights, model.layout, layout)
@@ -34,14 +34,16 @@ def learn_unseen(model: Model, target: list[Row], rounds: int = 3) -> Model:
     return replace(model, layout=layout, weights=weights)
 
 
-def _widened(layout: Layout, target: list[Row]) -> Layout:
+def _widened(layout: WeightLayout, target: list[Row]) -> WeightLayout:
     """With the new features that occur at least twice; one that occurs once links nothing."""
     design, batch = layout.design, batch_of(target)
-    tokens, placed = place(batch, segment=design.graph.segment)
-    found = count_features(design, find_cases(batch, tokens.strings, placed).renumbered([], []))
+    tokens, placed = locate_fields(batch, segment=design.graph.segment)
+    found = count_features(
+        design, find_labelled_fields(batch, tokens.strings, placed).renumbered([], [])
+    )
     new = found.take(
         np.flatnonzero((layout.vocabulary.index.find(found.keys) < 0) & (found.counts > 1))
     )
     every_column = np.packbits(np.ones((len(new.keys), len(design.columns)), bool), axis=1)
     both = FeatureCounts.merge([layout.features_for(design), replace(new, support=every_column)])
-    return Layout(design, Vocabulary.of(both, len(design.columns)))
+    return WeightLayout(design, Vocabulary.of(both, len(design.columns)))

@@ -13,8 +13,8 @@ from benchmarks.corpora import Row, print_table, read
 from benchmarks.speed.timing import per_call
 from hcrf import Reading, Settings
 from hcrf.data import plan
-from hcrf.feature_file import choose_features
-from hcrf.tables import Part
+from hcrf.data.tables import UnitShare
+from hcrf.training.feature_file import choose_features
 from hcrf.training.fitting import fitter_of
 
 _TUPLES = ["weather", "museum", "umass", "grobid-affiliations", "usaddress"]
@@ -27,7 +27,7 @@ def training_rows(corpora: Path, corpus: str) -> list[Row]:
 
 def ours(rows: list[Row], settings: Settings) -> float:
     units = plan(rows, Reading(), labelled=True, segments=settings.segment).units
-    with fitter_of([table for unit in units for table in Part(unit)], settings) as fitter:
+    with fitter_of([table for unit in units for table in UnitShare(unit)], settings) as fitter:
         layout = fitter.lay_out(choose_features(settings))
         fit = fitter.fit(layout, np.zeros(layout.size), fitter.penalty(layout), iterations=10)
         with threadpool_limits(1):

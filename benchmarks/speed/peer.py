@@ -16,7 +16,7 @@ DESCRIBE = crfsuite.usual_features(crfsuite.PIECES)
 
 def train(file: str, model: str, iterations: str) -> None:
     """With hcrf's own features for tuples, and no early stop."""
-    from hcrf_core.feature_sets import FIELDS
+    from hcrf_core.features.feature_sets import FIELDS
 
     rows, describe = pq.read_table(file).to_pylist(), crfsuite.our_features(FIELDS)
     params = {"max_iterations": int(iterations), "epsilon": 0.0, "delta": 0.0}

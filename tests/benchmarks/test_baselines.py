@@ -9,8 +9,8 @@ from benchmarks.methods.hooks import batch_of
 from benchmarks.methods.memm import MEMM
 from benchmarks.methods.patterns import Patterns
 from benchmarks.methods.tagging import Sequences
-from hcrf.synthetic import crawl
-from hcrf_core.metrics import compare
+from hcrf.demonstrating.synthetic import crawl
+from hcrf_core.crf.metrics import compare
 
 
 def batch(*rows):

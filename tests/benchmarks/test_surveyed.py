@@ -12,11 +12,11 @@ from benchmarks.methods.hooks import batch_of, fitter_for, label, partition, tra
 from benchmarks.methods.selection import select
 from benchmarks.methods.unseen import learn_unseen
 from hcrf.training import pooling
-from hcrf_core import entropy
-from hcrf_core.arrays import owners
-from hcrf_core.chain import Chain
+from hcrf_core.base.arrays import owners
+from hcrf_core.lattice.chain import Chain
+from hcrf_core.learning import entropy
+from hcrf_core.learning.views import VIEWS, view_of
 from hcrf_core.predicting import predict
-from hcrf_core.views import VIEWS, view_of
 
 
 def rows_of(*rows):

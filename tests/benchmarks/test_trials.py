@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.trials import count, estimate, gain, sample
-from hcrf_core.metrics import NOTHING, Outcomes
+from hcrf_core.crf.metrics import NOTHING, Outcomes
 
 
 def source(right, wrong):

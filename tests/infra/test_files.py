@@ -15,7 +15,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from hcrf.cluster import settings
+from hcrf.cluster import environment
 from hcrf.tracking import store
 from hcrf_jobs.main import app
 
@@ -69,7 +69,7 @@ def test_the_image_is_pinned_silent_and_not_root():
     assert {image for image in images if "hcrf" in image} == {f"hcrf:{project['version']}"}
 
     variables = dict(re.findall(r'\b([A-Z_]+)="?([^\s"]*)', DOCKERFILE))
-    wanted = settings.SILENT | store.SILENT | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": None}
+    wanted = environment.SILENT | store.SILENT | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": None}
     assert {name: variables.get(name) for name in wanted} == wanted  # Nodes must reach each other.
     assert re.findall(r"^USER (.*)", DOCKERFILE, re.MULTILINE) == ["1000"]
 

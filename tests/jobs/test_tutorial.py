@@ -5,8 +5,11 @@ import sys
 from pathlib import Path
 
 import pyarrow.parquet as pq
+import pytest
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
+
+pytestmark = pytest.mark.usefixtures("tracked")
 
 
 def labels(folder):

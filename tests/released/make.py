@@ -19,8 +19,8 @@ import pyarrow.parquet as pq
 
 import hcrf
 from hcrf import storage
-from hcrf.synthetic import crawl
-from tests import services
+from hcrf.demonstrating.synthetic import crawl
+from tests.support import services
 
 # An output folder knows its input by address. In an object store that is the same on any machine.
 BUCKET = "released"

@@ -12,8 +12,8 @@ import pytest
 
 import hcrf
 from hcrf import storage
-from tests import services
 from tests.released.make import BUCKET
+from tests.support import services
 
 RELEASES = [path.parent for path in Path(__file__).parent.glob("*/table.hcrf")]
 
@@ -22,7 +22,6 @@ RELEASES = [path.parent for path in Path(__file__).parent.glob("*/table.hcrf")]
 def release(request, tmp_path, monkeypatch):
     """Each test works in a copy of one release's files."""
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "release"))
-    monkeypatch.setenv("HCRF_TRACK", "0")
 
 
 @pytest.fixture

@@ -12,13 +12,13 @@ import pyarrow as pa
 
 from hcrf.checking.conflicts import Pairs
 from hcrf.data import Plan
+from hcrf.data.tables import as_table, column, locate_row, number, regroup, to_batch
 from hcrf.errors import InputError
-from hcrf.tables import as_table, column, number, regroup, to_batch, where
-from hcrf_core.arrays import Ints, Keys, count_in, offsets_of, owners, ranges, sizes_of
-from hcrf_core.batch import Batch, Placed, RowError, place
-from hcrf_core.characters import SPACE, decode
-from hcrf_core.states import UNKNOWN
-from hcrf_core.strings import Strings
+from hcrf_core.base.arrays import Ints, Keys, count_in, offsets_of, owners, ranges, sizes_of
+from hcrf_core.base.strings import Strings
+from hcrf_core.crf.states import UNKNOWN
+from hcrf_core.text.batch import Batch, FieldBounds, RowError, locate_fields
+from hcrf_core.text.characters import SPACE, decode
 
 log = logging.getLogger("hcrf")
 
@@ -80,7 +80,7 @@ class Hashed:
 
     def show(self, row: int) -> str:
         texts = (self.texts[i] for i in range(self.offsets[row], self.offsets[row + 1]))
-        return f"{where(self.table, row)}: {' | '.join(texts)[:120]}"
+        return f"{locate_row(self.table, row)}: {' | '.join(texts)[:120]}"
 
 
 def keys_of(texts: Strings) -> Keys:
@@ -127,11 +127,11 @@ class Census:
         """Without the rows whose fields are not in their raw string."""
         while True:
             try:
-                place(to_batch(table), segment=True)
+                locate_fields(to_batch(table), segment=True)
                 return table
             except RowError as error:
                 self.counts["misplaced"] += 1
-                self.bad_rows.add(1, [f"{where(table, error.row)}: {error}."])
+                self.bad_rows.add(1, [f"{locate_row(table, error.row)}: {error}."])
                 rest = table[error.row + 1 :]
                 if self.counts["misplaced"] >= EXAMPLES:  # Each costs a pass over its batch.
                     self.counts["uncompared"] += len(rest)
@@ -147,7 +147,7 @@ class Census:
         labels, sizes = gold.field_labels[hashed.fields], sizes_of(hashed.offsets)
         known, rows = labels != UNKNOWN, hashed.rows
         labelled = count_in(hashed.offsets, known)
-        placed = place(batch, segment=self._segment)[1]
+        placed = locate_fields(batch, segment=self._segment)[1]
         self.counts.update(
             rows=len(table),
             labelled_rows=int(np.count_nonzero(labelled)),
@@ -169,7 +169,7 @@ class Census:
         cut = _cut_fields(batch, placed)
         row_of = owners(batch.rows)
         self.cuts.add(
-            len(cut), (f"{where(table, row_of[i])}: {batch.texts[i][:80]!r}" for i in cut)
+            len(cut), (f"{locate_row(table, row_of[i])}: {batch.texts[i][:80]!r}" for i in cut)
         )
         if known.any():  # The batches with the lowest hashes, so that all are as likely.
             self._sample.append((int(rows.sum()), self.counts["rows"], table))
@@ -181,7 +181,7 @@ def _tally(names: list[str], numbers: Ints, unknown: bool = False) -> dict:
     return {name: count for name, count in counts if count and (unknown or name is not None)}
 
 
-def _cut_fields(batch: Batch, placed: Placed) -> Ints:
+def _cut_fields(batch: Batch, placed: FieldBounds) -> Ints:
     """The batch's fields that start or end inside a token, or have a span that does."""
     gold, characters = batch.gold, decode(batch.texts)
     assert gold is not None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hcrf_core.arrays import Ints, Keys
+from hcrf_core.base.arrays import Ints, Keys
 
 _BUCKETS = 16  # Each is sorted by itself, which keeps the peak near the size of the hashes.
 

@@ -4,14 +4,14 @@ import pickle
 
 import pyarrow as pa
 
-from hcrf.feature_file import choose_features
-from hcrf.settings import Settings
-from hcrf.tables import to_batch
+from hcrf.data.tables import to_batch
+from hcrf.settings.training import Settings
+from hcrf.training.feature_file import choose_features
 from hcrf.training.fitting import fitter_of
-from hcrf_core.batch import place
-from hcrf_core.cases import find_cases
-from hcrf_core.likelihood import Likelihood
-from hcrf_core.partitions import MESSAGES_KEPT
+from hcrf_core.crf.labelled_fields import find_labelled_fields
+from hcrf_core.crf.likelihood import Likelihood
+from hcrf_core.crf.partitions import MESSAGES_KEPT
+from hcrf_core.text.batch import locate_fields
 
 _FIXED = 300 << 20  # Python, the libraries and the compiled kernels.
 _COPIES_OF_WEIGHTS = 40  # L-BFGS's history and work space, the penalty, and gradients.
@@ -30,8 +30,8 @@ def estimate(sample: list[pa.Table], scale: float, segment: bool) -> int:
     states, sizes, messages = layout.design.states, [], 0
     for table in sample:
         batch = to_batch(table, labelled=True)
-        tokens, placed = place(batch, segment=segment)
-        cases, likelihood = find_cases(batch, tokens.strings, placed), Likelihood(layout)
+        tokens, placed = locate_fields(batch, segment=segment)
+        cases, likelihood = find_labelled_fields(batch, tokens.strings, placed), Likelihood(layout)
         likelihood.add(cases.renumbered(states.field_labels, states.token_labels))
         sizes.append(_array_bytes((cases, likelihood)) - _array_bytes(Likelihood(layout)))
         messages = max(messages, 2 * len(tokens.starts) * len(layout.design.wiring) * (not segment))

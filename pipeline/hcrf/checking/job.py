@@ -10,12 +10,12 @@ from hcrf.checking import footprint
 from hcrf.checking.census import EXAMPLES, Census, Finding, keys_of
 from hcrf.checking.typos import likely_typos
 from hcrf.data import Data, limits, plan
+from hcrf.data.tables import listing, locate_row
 from hcrf.errors import InputError
-from hcrf.scores import NO_SOURCE
-from hcrf.settings import reading_from
-from hcrf.tables import listing, where
-from hcrf_core.arrays import Keys, sizes_of
-from hcrf_core.strings import Strings
+from hcrf.evaluating.scores import NO_SOURCE
+from hcrf.settings.keywords import reading_from
+from hcrf_core.base.arrays import Keys, sizes_of
+from hcrf_core.base.strings import Strings
 
 PROBLEMS = {
     "unreadable_files": "Files that cannot be read",
@@ -146,7 +146,7 @@ def _conflicts(census: Census) -> tuple[Finding, Finding]:
         for key, found in places.items():
             for labelling in rows[key].keys() - found.keys():
                 for row in np.flatnonzero((keys == key) & (labellings == labelling))[:1].tolist():
-                    found[labelling] = where(hashed.table, row)
+                    found[labelling] = locate_row(hashed.table, row)
         if len(texts) == len(values) and all(len(places[k]) == len(rows[k]) for k in rows):
             break
     examples = [

@@ -5,10 +5,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from hcrf.cluster import connection
 from hcrf.cluster.in_process import InProcessCluster
 from hcrf.cluster.interface import Cluster, Shards
 from hcrf.cluster.job import inside_job
+from hcrf.cluster.ray import connection
 from hcrf.errors import InputError
 
 __all__ = ["Cluster", "Shards", "inside_job", "open_cluster"]
@@ -47,8 +47,8 @@ def _open_ray(stack: ExitStack, workers: int | None, address: str | None) -> Clu
     elif address and not initialised:
         stack.enter_context(connection.join(address))
 
-    from hcrf.cluster.on_ray import RayCluster
-    from hcrf.cluster.slots import reserve
+    from hcrf.cluster.ray.cluster import RayCluster
+    from hcrf.cluster.ray.slots import reserve
 
     return RayCluster(stack.enter_context(reserve(workers, embedded=embedded)), embedded)
 

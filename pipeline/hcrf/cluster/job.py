@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Mapping
 
-from hcrf.cluster.settings import is_loopback
+from hcrf.cluster.environment import is_loopback
 
 SETTINGS_VARIABLE = "HCRF_SUBMITTED_SETTINGS"
 TRACKING_VARIABLE = "MLFLOW_TRACKING_URI"

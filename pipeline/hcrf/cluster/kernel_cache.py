@@ -5,20 +5,14 @@ would compile again what its node's image holds already. To prevent that, set NU
 NUMBA_CACHE_LOCATOR_CLASSES=hcrf.cluster.kernel_cache.ByContent on the nodes.
 """
 
-import hashlib
-from functools import cache
 from pathlib import Path
 
 from numba.core.caching import UserProvidedCacheLocator
+
+from hcrf_core.base.jit import source_digest
 
 
 class ByContent(UserProvidedCacheLocator):
     @classmethod
     def get_suitable_cache_subpath(cls, py_file: str) -> str:
-        return cache_name(Path(py_file).parent)
-
-
-@cache
-def cache_name(package: Path) -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(package.glob("*.py")))
-    return f"{package.name}_{hashlib.sha256(sources).hexdigest()[:32]}"
+        return f"{source_digest()}/{Path(py_file).parent.name}"

@@ -9,15 +9,15 @@ import pyarrow.compute as pc
 
 from hcrf.data.arrays import from_numpy, lists, strings, structs, to_numpy
 from hcrf.data.columns import as_text, is_list, key
-from hcrf.data.rows import SPAN, Batch, Rows
+from hcrf.data.rows import SPAN, RawBatch, Rows
 from hcrf.errors import InputError
-from hcrf.reading import Reading
+from hcrf.settings.reading import Reading
 
 NOT_FIELDS = ("id", "source", "__index_level_0__")  # The last is the index that pandas saves.
 
 
 @dataclass(frozen=True)
-class Task:
+class ReadTask:
     """What the data is read for. `plan` explains the members."""
 
     reading: Reading
@@ -28,7 +28,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Roles:
+class ColumnUses:
     """Column positions by their use."""
 
     fields: list[int]
@@ -43,17 +43,17 @@ def holds_tuples(schema: pa.Schema) -> bool:
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """Turns the batches of one file into rows."""
 
     file: str
-    task: Task
+    task: ReadTask
     flat: bool
     headed: bool
     stem: str | None = None  # The source of a flat table that names none.
     spelling: Mapping[str, str] = field(default_factory=dict)  # A header's key -> its label.
 
-    def roles(self, names: Sequence[str]) -> Roles:
+    def roles(self, names: Sequence[str]) -> ColumnUses:
         reading, keys = self.task.reading, [key(name) for name in names]
 
         def find(*wanted: str | None) -> int | None:
@@ -75,13 +75,13 @@ class Layout:
             while name in extra:
                 name += "_"
             extra[name] = i
-        return Roles(fields, text, source, extra)
+        return ColumnUses(fields, text, source, extra)
 
     def extra_schema(self, schema: pa.Schema) -> pa.Schema:
         extra = self.roles(schema.names).extra
         return pa.schema([(name, schema.field(i).type) for name, i in extra.items()])
 
-    def rows(self, batch: Batch) -> Rows:
+    def rows(self, batch: RawBatch) -> Rows:
         names, count = batch.table.column_names, len(batch.numbers)
         columns = [_plain(column.combine_chunks()) for column in batch.table.columns]
         roles, nulls, header = self.roles(names), pa.nulls(count, pa.string()), None

@@ -8,29 +8,29 @@ import numpy as np
 import pyarrow as pa
 
 from hcrf.data import records
-from hcrf.data.layout import Task
-from hcrf.data.rows import Batch, Contents
+from hcrf.data.layout import ReadTask
+from hcrf.data.rows import Contents, RawBatch
 
 NAME = "<memory>"
 
 
 @dataclass(frozen=True)
 class Held:
-    batch: Batch
+    batch: RawBatch
 
     @property
     def size(self) -> int:
         return self.batch.table.nbytes
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[RawBatch]:
         yield self.batch
 
 
 def inspect(
-    data: pa.Table | pa.RecordBatch | Sequence[Any], task: Task, name: str = NAME
+    data: pa.Table | pa.RecordBatch | Sequence[Any], task: ReadTask, name: str = NAME
 ) -> Contents:
     if isinstance(data, pa.Table | pa.RecordBatch):
-        batch = Batch(pa.table(data), np.arange(1, len(data) + 1))
+        batch = RawBatch(pa.table(data), np.arange(1, len(data) + 1))
     else:
         flat = records.are_flat(data)
         batch = records.to_batch(name, enumerate(data, 1), flat=flat, labelled=task.labelled)

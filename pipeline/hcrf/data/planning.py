@@ -13,14 +13,15 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 import xxhash
 
-from hcrf.data import files, memory, review
+from hcrf.data import files, memory
 from hcrf.data.checks import checked
 from hcrf.data.columns import key, unify
 from hcrf.data.files import File, reading_errors
-from hcrf.data.layout import Layout, Task, holds_tuples
+from hcrf.data.formats import review_sheet
+from hcrf.data.layout import FileLayout, ReadTask, holds_tuples
 from hcrf.data.rows import Contents, Piece, Rows
 from hcrf.errors import InputError
-from hcrf.reading import Reading
+from hcrf.settings.reading import Reading
 from hcrf.storage import Location
 
 Data: TypeAlias = Location | pa.Table | Sequence[Location | Mapping[str, Any] | Sequence[Any]]
@@ -35,7 +36,7 @@ class Unit:
     file: str
     index: int  # Its position within the file.
     piece: Piece = field(repr=False)
-    layout: Layout = field(repr=False)
+    layout: FileLayout = field(repr=False)
 
     @property
     def size(self) -> int:
@@ -54,7 +55,7 @@ class Unit:
 class Plan:
     units: list[Unit]
     unreadable: list[tuple[str, str]]  # Each file, and the reason.
-    _inputs: list[tuple[Contents, Layout]] = field(repr=False)
+    _inputs: list[tuple[Contents, FileLayout]] = field(repr=False)
     listed: dict[str, int] = field(repr=False)  # Each file's size before it was cut into units.
 
     @property
@@ -104,7 +105,7 @@ def plan(
     skip: an output folder to leave out where it lies inside `data`.
     labels: the model's field labels. A row of them is a header, and headers take their spelling.
     """
-    task = Task(_normalised(reading), labelled, segments, tuple(labels), unit_bytes)
+    task = ReadTask(_normalised(reading), labelled, segments, tuple(labels), unit_bytes)
     if isinstance(data, str | PathLike):
         data = [data]
     elif not isinstance(data, pa.Table | pa.RecordBatch | Sequence):
@@ -120,7 +121,7 @@ def plan(
             try:
                 with reading_errors(file.location):
                     # Each reader is imported only for its own files, to start quickly.
-                    reader = import_module(f"hcrf.data.{file.format()}")
+                    reader = import_module(f"hcrf.data.formats.{file.format()}")
                     opened.append((file.location, stem, reader.inspect(file, task)))
             except InputError as error:
                 unreadable.append((file.location, str(error).removeprefix(f"{file.location}: ")))
@@ -129,7 +130,7 @@ def plan(
 
     if not unreadable:
         _check_named(task.reading, [contents for _, _, contents in opened])
-    opened = [(file, stem, review.as_tuples(file, c, labelled)) for file, stem, c in opened]
+    opened = [(file, stem, review_sheet.as_tuples(file, c, labelled)) for file, stem, c in opened]
     inputs = _lay_out(opened, task)
     units = [
         Unit(layout.file, index, piece, layout)
@@ -178,8 +179,8 @@ def _check_named(reading: Reading, inputs: list[Contents]) -> None:
 
 
 def _lay_out(
-    opened: list[tuple[str, str | None, Contents]], task: Task
-) -> list[tuple[Contents, Layout]]:
+    opened: list[tuple[str, str | None, Contents]], task: ReadTask
+) -> list[tuple[Contents, FileLayout]]:
     """Spell each header as the model does, else as --rename does, else as most files do."""
     headers = Counter(
         name.strip() for _, _, found in opened if found.headed for name in found.schema.names
@@ -193,5 +194,5 @@ def _lay_out(
     for file, stem, found in opened:
         own = {k: spelling[k] for k in map(key, found.schema.names) if k and found.headed}
         flat = not holds_tuples(found.schema)
-        inputs.append((found, Layout(file, task, flat, found.headed, stem, own | renamed)))
+        inputs.append((found, FileLayout(file, task, flat, found.headed, stem, own | renamed)))
     return inputs

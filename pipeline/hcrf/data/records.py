@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from hcrf.data.arrays import from_numpy, lists, strings, structs
 from hcrf.data.columns import text_of
-from hcrf.data.rows import Batch, Reject
+from hcrf.data.rows import RawBatch, Reject
 
 Span = tuple[int, int, str | None]
-Field = tuple[str | None, str | None, list[Span]]
+FieldValues = tuple[str | None, str | None, list[Span]]
 
 
 def _is_tuple(record: Any) -> bool:
@@ -20,7 +20,9 @@ def _is_tuple(record: Any) -> bool:
     return isinstance(record, list | tuple)
 
 
-def to_batch(file: str, records: Iterable[tuple[int, Any]], *, flat: bool, labelled: bool) -> Batch:
+def to_batch(
+    file: str, records: Iterable[tuple[int, Any]], *, flat: bool, labelled: bool
+) -> RawBatch:
     """Convert numbered records. A list stands for its `fields`, and a string for its `text`."""
     numbers, kept, tuples, rejects = [], [], [], []
     for number, record in records:
@@ -38,7 +40,7 @@ def to_batch(file: str, records: Iterable[tuple[int, Any]], *, flat: bool, label
     columns = {name: _column([row.get(name) for row in kept], flat) for name in names}
     if not flat:
         columns["fields"] = _fields(tuples)
-    return Batch(pa.table(columns), np.array(numbers, np.int64), rejects)
+    return RawBatch(pa.table(columns), np.array(numbers, np.int64), rejects)
 
 
 def are_flat(records: Sequence[Any]) -> bool:
@@ -61,7 +63,7 @@ def _row(record: Any, flat: bool) -> dict[str, Any]:
     return row
 
 
-def _field(value: Any, labelled: bool) -> Field:
+def _field(value: Any, labelled: bool) -> FieldValues:
     if not isinstance(value, Mapping):
         return text_of(value), None, []
     if value and not value.keys() & {"text", "label", "spans"}:
@@ -82,7 +84,7 @@ def _position(value: Any) -> int:
     return int(value) if float(value) == int(value) and 0 <= int(value) < 2**31 else -1
 
 
-def _fields(tuples: list[list[Field]]) -> pa.ListArray:
+def _fields(tuples: list[list[FieldValues]]) -> pa.ListArray:
     fields = [field for row in tuples for field in row]
     spans = [span for field in fields for span in field[2]]
     start, end = (from_numpy(np.array([span[i] for span in spans], np.int32)) for i in (0, 1))

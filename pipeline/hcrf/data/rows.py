@@ -70,23 +70,25 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Batch:
+class RawBatch:
     """Rows in the columns that their file gives them, not yet checked."""
 
     table: pa.Table
     numbers: np.ndarray
     rejects: list[Reject] = field(default_factory=list)
 
-    def rejecting(self, more: list[Reject]) -> "Batch":
+    def rejecting(self, more: list[Reject]) -> "RawBatch":
         return replace(self, rejects=sorted(self.rejects + more, key=lambda reject: reject.row))
 
-    def split(self, size: int = BATCH_BYTES) -> Iterator["Batch"]:
+    def split(self, size: int = BATCH_BYTES) -> Iterator["RawBatch"]:
         """Parts of at most BATCH_ROWS rows and about `size` bytes. The first has the rejects."""
         count = len(self.numbers)
         step = max(1, min(BATCH_ROWS, count * size // (self.table.nbytes + 1)))
         for start in range(0, max(count, bool(self.rejects)), step):
             rejects = [] if start else self.rejects
-            yield Batch(self.table.slice(start, step), self.numbers[start : start + step], rejects)
+            yield RawBatch(
+                self.table.slice(start, step), self.numbers[start : start + step], rejects
+            )
 
 
 class Piece(Protocol):
@@ -95,7 +97,7 @@ class Piece(Protocol):
     @property
     def size(self) -> int: ...
 
-    def batches(self) -> Iterable[Batch]: ...
+    def batches(self) -> Iterable[RawBatch]: ...
 
 
 @dataclass(frozen=True)

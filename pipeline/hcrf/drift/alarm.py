@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from math import exp, lgamma
 from typing import Any, NamedTuple
 
-from hcrf.drift.profile import NO_SOURCE, POSITION
-from hcrf.sampling import MAX_SOURCES
+from hcrf.data.sampling import MAX_SOURCES
+from hcrf.drift.description import NO_SOURCE, POSITION
 
 MIN_SHIFT = {"empty": 0.25, "format": 0.5, "label": 0.5, "confidence": 0.5}
 CHANCE = 0.01  # Of a false alarm on a source whose rows are independent draws.

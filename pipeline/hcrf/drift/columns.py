@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from hcrf.data.arrays import to_numpy
+from hcrf.data.tables import column
 from hcrf.drift.sample import MAX_POSITIONS, cells, examples, file_key, groups
-from hcrf.tables import column
 
 
 @dataclass(frozen=True)

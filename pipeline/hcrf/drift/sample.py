@@ -10,9 +10,9 @@ import xxhash
 
 from hcrf.data import Rows
 from hcrf.data.arrays import from_numpy, lists, strings, structs, to_numpy
-from hcrf.sampling import sample
-from hcrf.tables import column, keep, number
-from hcrf_core.arrays import Floats, Ints
+from hcrf.data.sampling import sample
+from hcrf.data.tables import column, keep, number
+from hcrf_core.base.arrays import Floats, Ints
 
 MAX_SOURCES = 2_000
 MAX_POSITIONS = 200
@@ -96,7 +96,7 @@ def _positions(lengths: Ints) -> Ints:
     return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
-class Cells(NamedTuple):
+class SampledFields(NamedTuple):
     """The fields of a sample that are not empty."""
 
     rows: Ints
@@ -107,12 +107,12 @@ class Cells(NamedTuple):
     confidences: Floats
 
 
-def cells(table: pa.Table) -> Cells:
+def cells(table: pa.Table) -> SampledFields:
     fields = column(table, "fields")
     lengths, items = np.diff(to_numpy(fields.offsets)), fields.flatten()
     at = np.flatnonzero(to_numpy(pc.binary_length(items.field("text"))))
     items = items.take(from_numpy(at))
-    return Cells(
+    return SampledFields(
         np.repeat(np.arange(len(table)), lengths)[at],
         _positions(lengths)[at],
         items.field("text"),

@@ -14,6 +14,7 @@ from hcrf.cluster import Cluster, open_cluster
 from hcrf.data import Data, plan
 from hcrf.drift.columns import guess_columns
 from hcrf.errors import InputError
+from hcrf.inference.model import ModelLike, check_decoding, load
 from hcrf.labelling import work
 from hcrf.labelling.baseline import find_alarms, read_baseline
 from hcrf.labelling.files import read_parquet
@@ -22,9 +23,8 @@ from hcrf.labelling.manifest import Manifest, Stored
 from hcrf.labelling.request import Harvest, Request, require_some
 from hcrf.labelling.result import Labelling
 from hcrf.labelling.update import Outcome, Update
-from hcrf.model import ModelLike, check_decoding, load
-from hcrf.running import LARGE_TO_LABEL, locations, should_track
-from hcrf.settings import reading_from
+from hcrf.settings.keywords import reading_from
+from hcrf.settings.running import LARGE_TO_LABEL, locations, should_track
 from hcrf.storage import Location
 from hcrf.tracking import Run, start_run
 

@@ -12,18 +12,18 @@ import xxhash
 
 from hcrf.cluster import Cluster
 from hcrf.data import Plan, Unit
-from hcrf.drift.profile import describe
+from hcrf.data.tables import listing
+from hcrf.drift.description import describe
 from hcrf.drift.sample import merge
 from hcrf.errors import InputError
-from hcrf.labeller import Labeller, Profiles
-from hcrf.labelling.evidence import profile_sources
+from hcrf.inference.labeller import Labeller, Profiles
+from hcrf.inference.model import Model
+from hcrf.labelling.columns import OutputColumns
 from hcrf.labelling.manifest import Entry, Manifest
-from hcrf.labelling.schema import Columns
+from hcrf.labelling.profiles import profile_sources
 from hcrf.labelling.work import Job, Receipt, count_sources
-from hcrf.model import Model
 from hcrf.progress import progress
-from hcrf.reading import Reading
-from hcrf.tables import listing
+from hcrf.settings.reading import Reading
 from hcrf.tracking.text import redact
 
 
@@ -66,16 +66,16 @@ class Request:
             if layout.flat and layout.roles(contents.schema.names).fields
         }
 
-    def columns(self, extra: pa.Schema) -> Columns:
+    def columns(self, extra: pa.Schema) -> OutputColumns:
         labelled = Labeller(self.model.engine, {}, self.min_confidence, self.top_k).schema
-        return Columns(extra, labelled, self.model.field_labels if self.wide else ())
+        return OutputColumns(extra, labelled, self.model.field_labels if self.wide else ())
 
     def profiles(self, cluster: Cluster, files: Iterable[str], known: Profiles) -> Profiles:
         if self.independent:
             return {}
         return profile_sources(cluster, self.model.engine, self.plan, set(files), known)
 
-    def job(self, profiles: Profiles, columns: Columns) -> Job:
+    def job(self, profiles: Profiles, columns: OutputColumns) -> Job:
         return Job(self.model.engine, profiles, self.min_confidence, self.top_k, columns)
 
     def describe(self, sample: pa.Table, counts: Iterable[Mapping[str, int]]) -> dict[str, Any]:

@@ -13,17 +13,17 @@ from hcrf import storage
 from hcrf.cluster import Cluster
 from hcrf.data import memory
 from hcrf.data.columns import unify
+from hcrf.data.tables import listing
 from hcrf.drift.sample import from_files, merge
 from hcrf.errors import HcrfError, InputError
 from hcrf.labelling import work
-from hcrf.labelling.evidence import load_profiles, save_profiles
+from hcrf.labelling.columns import OutputColumns
 from hcrf.labelling.files import Drafts, read_arrow, write_arrow
 from hcrf.labelling.folder import PROFILES, REJECTS, SAMPLE, STAGING, Folder
 from hcrf.labelling.manifest import Entry, Manifest, Stored
 from hcrf.labelling.naming import part_name, rank_files
+from hcrf.labelling.profiles import load_profiles, save_profiles
 from hcrf.labelling.request import Harvest, Request, digest, require_some
-from hcrf.labelling.schema import Columns
-from hcrf.tables import listing
 
 log = logging.getLogger("hcrf")
 
@@ -120,7 +120,7 @@ class Update:
         reused = sum(part.rows for entry in kept.values() for part in entry.parts)
         return Outcome(manifest, sample, fresh, samples[0], reused + harvest.rows_reused)
 
-    def _label(self, cluster: Cluster, columns: Columns) -> Harvest:
+    def _label(self, cluster: Cluster, columns: OutputColumns) -> Harvest:
         request, folder = self._request, self._folder
         harvest = Harvest(request.plan, self._todo)
         if not self.units:
@@ -136,7 +136,7 @@ class Update:
         shape = digest(self._recipe, evidence, columns.schema.serialize().to_pybytes().hex())
         for unit in self.units:
             name = f"{STAGING}/{digest(shape, unit.file, self._todo[unit.file], unit.index)}.done"
-            tasks.append(work.Task(unit, folder / name, name in staged))
+            tasks.append(work.UnitTask(unit, folder / name, name in staged))
         job = request.job(profiles, columns)
         with closing(cluster.map(work.stage, tasks, job, folder / STAGING)) as receipts:
             harvest.gather(self.units, receipts, self._check_unchanged)
@@ -148,7 +148,7 @@ class Update:
         return None if same else "it changed while it was being read."
 
     def _carry_over(
-        self, cluster: Cluster, columns: Columns, unreadable: Collection[str]
+        self, cluster: Cluster, columns: OutputColumns, unreadable: Collection[str]
     ) -> dict[str, Entry]:
         """The earlier output that stays, in today's columns. That of an unreadable file does."""
         folder, before = self._folder, self._old.extra
@@ -171,7 +171,7 @@ class Update:
                 for file, entry in kept.items()
             }
 
-    def _others(self, sample: pa.Table, columns: Columns, rows: int) -> list[Stored]:
+    def _others(self, sample: pa.Table, columns: OutputColumns, rows: int) -> list[Stored]:
         staging, name = self._folder / STAGING, uuid.uuid4().hex
         others = [Stored(SAMPLE, len(sample), write_arrow(f"{staging}/{name}", sample), name)]
         if not rows:  # Readers need a part to learn the schema from.

@@ -9,15 +9,15 @@ import pyarrow as pa
 
 from hcrf.data import Reject, Unit
 from hcrf.data.arrays import from_numpy, strings
+from hcrf.data.sampling import MAX_SOURCES
+from hcrf.data.tables import as_table, number
 from hcrf.drift.sample import Sampler, merge
 from hcrf.errors import InputError
-from hcrf.labeller import Labeller, Profiles
+from hcrf.inference.labeller import Labeller, Profiles
+from hcrf.labelling.columns import OutputColumns
 from hcrf.labelling.files import Drafts, read_arrow, read_parquet, write_arrow
 from hcrf.labelling.manifest import Stored, parse_stored
-from hcrf.labelling.schema import Columns
-from hcrf.sampling import MAX_SOURCES
-from hcrf.tables import as_table, number
-from hcrf_core.model import Model as Engine
+from hcrf_core.model import CoreModel
 
 REJECT_SCHEMA = pa.schema(
     {"file": pa.string(), "row": pa.int64(), "reason": pa.string(), "content": pa.string()}
@@ -28,11 +28,11 @@ REJECT_SCHEMA = pa.schema(
 class Job:
     """What all the units of a run share."""
 
-    model: Engine
+    model: CoreModel
     profiles: Profiles
     min_confidence: float
     top_k: int
-    columns: Columns
+    columns: OutputColumns
 
 
 @dataclass
@@ -49,13 +49,13 @@ class Receipt:
 
 
 @dataclass(frozen=True)
-class Task:
+class UnitTask:
     unit: Unit
     receipt: str  # Where its receipt goes. The name is a hash of all that decides the result.
     done: bool
 
 
-def stage(task: Task, job: Job, staging: str) -> Receipt:
+def stage(task: UnitTask, job: Job, staging: str) -> Receipt:
     """Write a unit's drafts, then the receipt that vouches for them."""
     if task.done:
         sample, note = read_arrow(task.receipt)
@@ -117,7 +117,7 @@ def _as_table(rejects: list[Reject]) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=REJECT_SCHEMA)
 
 
-def widen(part: str, before: pa.Schema, columns: Columns, staging: str) -> list[Stored]:
+def widen(part: str, before: pa.Schema, columns: OutputColumns, staging: str) -> list[Stored]:
     with Drafts(staging, columns.schema) as drafts:
         for table in read_parquet(part):
             drafts.write(columns.widen(table, before))

@@ -7,7 +7,7 @@ from typing import Any
 from hcrf import storage
 from hcrf.data import Data
 from hcrf.errors import InputError
-from hcrf.model import ModelLike, load
+from hcrf.inference.model import ModelLike, load
 from hcrf.reviewing import sheet
 from hcrf.reviewing.picking import pick
 from hcrf.reviewing.pool import MAX_BYTES, MAX_FIELDS, POOL_ROWS, draw_pool

@@ -11,9 +11,9 @@ from hcrf.data import Data, plan
 from hcrf.data.arrays import from_numpy, to_numpy
 from hcrf.data.columns import as_text, is_list
 from hcrf.data.files import reading_errors
+from hcrf.data.tables import as_table, column, number, require_readable, to_batch
 from hcrf.errors import InputError
-from hcrf.tables import as_table, column, number, require_readable, to_batch
-from hcrf_core.arrays import count_in, owners, sizes_of
+from hcrf_core.base.arrays import count_in, owners, sizes_of
 
 POOL_ROWS = 2000
 # Nobody would correct a larger row, and a workbook's cell holds 32,767 characters.

@@ -1,4 +1,4 @@
-"""Writing the sheet that `hcrf.data.review` reads."""
+"""Writing the sheet that `hcrf.data.formats.review_sheet` reads."""
 
 import csv
 import io
@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from hcrf.data.review import format_token_labels, guard
-from hcrf_core.states import OUTSIDE
+from hcrf.data.formats.review_sheet import format_token_labels, guard
+from hcrf_core.crf.states import OUTSIDE
 
 _CELL = 32_767  # The most characters that a workbook's cell holds.
 
@@ -27,10 +27,10 @@ _COLUMNS = {
 }
 _SURE = 0.9
 
-Line = dict[str, Any]
+SheetLine = dict[str, Any]
 
 
-def lines_of(rows: list[dict[str, Any]]) -> Iterator[Line]:
+def lines_of(rows: list[dict[str, Any]]) -> Iterator[SheetLine]:
     """One for each field that has text."""
     for number, row in enumerate(rows, 1):
         for place, field in enumerate(row["fields"], 1):
@@ -63,7 +63,7 @@ def _runs(field: dict[str, Any]) -> list[dict[str, Any]]:
     return [run for run in runs if run["label"] != OUTSIDE]
 
 
-def as_csv(lines: list[Line]) -> bytes:
+def as_csv(lines: list[SheetLine]) -> bytes:
     """With a byte-order mark, without which Excel does not take it for UTF-8."""
     stream = io.StringIO()
     writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
@@ -74,7 +74,7 @@ def as_csv(lines: list[Line]) -> bytes:
     return stream.getvalue().encode("utf-8-sig")
 
 
-def as_workbook(lines: list[Line], labels: list[str]) -> bytes:
+def as_workbook(lines: list[SheetLine], labels: list[str]) -> bytes:
     from xlsxwriter import Workbook
 
     stream, names = io.BytesIO(), list(_COLUMNS)
@@ -107,7 +107,7 @@ def _write(sheet: Any, i: int, j: int, value: Any, style: Any) -> None:
         sheet.write(i, j, value, style)
 
 
-def _style(name: str, line: Line | None = None) -> dict[str, Any]:
+def _style(name: str, line: SheetLine | None = None) -> dict[str, Any]:
     """Text cells stay text when edited. Rows are banded, and unsure labels are yellow."""
     style: dict[str, Any] = {"valign": "top", "align": "left"}
     if name not in ("row", "field", "confidence"):

@@ -40,7 +40,7 @@ class Link:
         self._process: subprocess.Popen[bytes] | None = None
         try:
             self._process = subprocess.Popen(
-                python_command("hcrf.tracking.worker"),
+                python_command("hcrf.tracking.process.worker"),
                 env=child_environment(),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 
-class Labeller:
+class PyfuncModel:
     def __init__(self, path: str) -> None:
         self.model = import_module("hcrf").load(path)
 
@@ -43,5 +43,5 @@ def _is_list(value: object) -> bool:
     return isinstance(value, list | tuple | np.ndarray)
 
 
-def _load_pyfunc(path: str) -> Labeller:
-    return Labeller(path)
+def _load_pyfunc(path: str) -> PyfuncModel:
+    return PyfuncModel(path)

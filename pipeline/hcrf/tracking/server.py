@@ -62,7 +62,7 @@ def serve(
     with (
         tempfile.TemporaryFile() as output,
         subprocess.Popen(
-            python_command("hcrf.tracking.webapp", HOST, str(port)),
+            python_command("hcrf.tracking.process.webapp", HOST, str(port)),
             env=child_environment() | settings,
             stdin=subprocess.PIPE,
             stdout=output,

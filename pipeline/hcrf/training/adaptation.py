@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow as pa
 
 from hcrf.cluster.in_process import InProcessCluster
+from hcrf.data.tables import keep, to_batch
 from hcrf.errors import InputError
-from hcrf.evaluation import score
-from hcrf.scores import Evaluation
-from hcrf.tables import keep, to_batch
+from hcrf.evaluating.job import score
+from hcrf.evaluating.scores import Evaluation
 from hcrf.training.fitting import Fit, Fitter, carry_over, carry_penalty, fitter_of
 from hcrf.training.monitor import Monitor
-from hcrf_core.arrays import Floats
-from hcrf_core.model import Model
+from hcrf_core.base.arrays import Floats
+from hcrf_core.crf.prediction import Fields
+from hcrf_core.learning.shift import Shift
+from hcrf_core.model import CoreModel
 from hcrf_core.predicting import predict
-from hcrf_core.prediction import Fields
-from hcrf_core.shift import Shift
 
 log = logging.getLogger("hcrf")
 
@@ -57,14 +57,14 @@ def adapt(fitter: Fitter, fit: Fit, monitor: Monitor) -> tuple[Fit, Adaptation]:
     target = pa.concat_tables(chain.from_iterable(fitter.shards.call("sample_target")))
     batch = to_batch(target[:_TRIAL_ROWS])
 
-    def fields_by(labeller: Model) -> Fields:
+    def fields_by(labeller: CoreModel) -> Fields:
         return predict(labeller, batch, raw=model.graph.segment).fields
 
     plain = fields_by(model)
     confidence = plain.confidences.sum() / max(len(plain.confidences), 1)
     factors = shift.penalty_factors(settings.adapt_rule, settings.adapt_threshold, confidence)
     least = factors[: model.layout.feature_weights].min()
-    adapted = replace(fit, model=Model(model.layout, model.weights / np.sqrt(factors)))
+    adapted = replace(fit, model=CoreModel(model.layout, model.weights / np.sqrt(factors)))
     selects = factors.max() > 1
     if selects and settings.relearn:
         penalty = replace(fit.penalty, strengths=fit.penalty.strengths * factors)

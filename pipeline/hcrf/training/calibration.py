@@ -6,18 +6,18 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from hcrf.sampling import by_source, sample
-from hcrf.settings import Settings
-from hcrf.tables import regroup, to_batch
+from hcrf.data.sampling import by_source, sample
+from hcrf.data.tables import regroup, to_batch
+from hcrf.settings.training import Settings
 from hcrf.training.fitting import Fit, carry_over, fitter_of
-from hcrf_core.arrays import Bools, Floats
-from hcrf_core.batch import Batch
-from hcrf_core.confidence import DEFAULT_TRUST, fit_trust
-from hcrf_core.evidence import ORDERS, Profile, build_profile
-from hcrf_core.metrics import compare
-from hcrf_core.model import Model
+from hcrf_core.base.arrays import Bools, Floats
+from hcrf_core.crf.metrics import compare
+from hcrf_core.model import CoreModel
 from hcrf_core.predicting import predict_with_signs
-from hcrf_core.reference import Reference
+from hcrf_core.sources.confidence import DEFAULT_TRUST, fit_trust
+from hcrf_core.sources.evidence import ORDERS, Profile
+from hcrf_core.sources.reference import Reference
+from hcrf_core.text.batch import Batch
 
 _FOLDS = 3
 _ITERATIONS = 20
@@ -40,7 +40,7 @@ def learn_reference(fit: Fit, rows: list[pa.Table], settings: Settings) -> Refer
     if len(named) < 2:
         return replace(reference, trust=DEFAULT_TRUST)
 
-    folds: list[tuple[Model, Batch]] = []
+    folds: list[tuple[CoreModel, Batch]] = []
     for held_out in (named[i::_FOLDS] for i in range(min(_FOLDS, len(named)))):
         rest = [table for source, table in sources.items() if source not in held_out]
         if blind := _fit_without(fit, rest, settings):
@@ -54,17 +54,17 @@ def learn_reference(fit: Fit, rows: list[pa.Table], settings: Settings) -> Refer
         order = max(ORDERS[::-1], key=accuracy.__getitem__)
     outcomes = [_outcomes(blind, batch, order, None) for blind, batch in folds]
     for blind, batch in () if model.graph.segment else folds:
-        if profile := build_profile(blind, batch):
+        if profile := blind.profile(batch):
             outcomes.append(_outcomes(blind, batch, order, profile))
     return replace(reference, order=order, trust=fit_trust(outcomes) if outcomes else DEFAULT_TRUST)
 
 
-def _reference(model: Model, tables: list[pa.Table]) -> Reference:
+def _reference(model: CoreModel, tables: list[pa.Table]) -> Reference:
     batch = to_batch(pa.concat_tables(tables), labelled=True)
     return Reference.learn(batch, model.states, segment=model.graph.segment)
 
 
-def _fit_without(fit: Fit, tables: list[pa.Table], settings: Settings) -> Model | None:
+def _fit_without(fit: Fit, tables: list[pa.Table], settings: Settings) -> CoreModel | None:
     """A model of these rows alone, started from the full model's weights."""
     full = fit.model.layout
     with fitter_of(tables, settings) as fitter:
@@ -77,7 +77,7 @@ def _fit_without(fit: Fit, tables: list[pa.Table], settings: Settings) -> Model 
 
 
 def _outcomes(
-    model: Model, batch: Batch, order: float, profile: Profile | None
+    model: CoreModel, batch: Batch, order: float, profile: Profile | None
 ) -> tuple[Floats, Floats, Bools]:
     """The signs and probability of each predicted field that can be judged, and if it is right."""
     assert model.reference is not None

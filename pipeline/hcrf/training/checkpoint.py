@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from hcrf import storage
 from hcrf.errors import HcrfError
-from hcrf_core import archive
-from hcrf_core.arrays import Floats
+from hcrf_core.base import archive
+from hcrf_core.base.arrays import Floats
 
 log = logging.getLogger("hcrf")
 

@@ -15,16 +15,16 @@ from hcrf.cluster import Shards
 from hcrf.cluster.in_process import InProcessCluster
 from hcrf.data import limits
 from hcrf.errors import HcrfError, InputError
-from hcrf.settings import Settings
+from hcrf.settings.training import Settings
 from hcrf.training.shard import Shard, Survey
-from hcrf_core.arrays import Floats, owners
-from hcrf_core.design import Design, Graph
-from hcrf_core.layout import Layout
-from hcrf_core.model import Model
-from hcrf_core.optimiser import NotFiniteError, Penalty, Step, minimise
-from hcrf_core.states import LabelCounts, States
-from hcrf_core.templates import FeatureSet
-from hcrf_core.vocabulary import FeatureCounts, Vocabulary
+from hcrf_core.base.arrays import Floats, owners
+from hcrf_core.crf.design import Design, Graph
+from hcrf_core.crf.layout import WeightLayout
+from hcrf_core.crf.states import LabelCounts, States
+from hcrf_core.crf.vocabulary import FeatureCounts, Vocabulary
+from hcrf_core.features.templates import FeatureSet
+from hcrf_core.learning.optimiser import NotFiniteError, Penalty, Step, minimise
+from hcrf_core.model import CoreModel
 
 log = logging.getLogger("hcrf")
 
@@ -38,7 +38,7 @@ Watch = Callable[[Step], str | None]
 
 @dataclass(frozen=True)
 class Fit:
-    model: Model
+    model: CoreModel
     penalty: Penalty
     step: Step
     reason: str
@@ -51,10 +51,10 @@ class Fitter:
         self.shards, self.settings, self.survey = shards, settings, Survey()
         for survey in shards.configure("load", settings.segment, held_out):
             self.survey.add(survey)
-        self._encoded: Layout | None = None
+        self._encoded: WeightLayout | None = None
         self._doubt = 0.0
 
-    def lay_out(self, features: FeatureSet, old: Model | None = None) -> Layout:
+    def lay_out(self, features: FeatureSet, old: CoreModel | None = None) -> WeightLayout:
         """Choose states and features: all that the rows show, and all that an `old` model has."""
         settings, labels = self.settings, LabelCounts()
         labels.update(self.survey.labels)
@@ -74,9 +74,9 @@ class Fitter:
         if old:
             counts.append(old.layout.features_for(design))
         chosen = FeatureCounts.merge(counts).commonest(settings.max_features, settings.min_count)
-        return Layout(design, Vocabulary.of(chosen, len(design.columns)))
+        return WeightLayout(design, Vocabulary.of(chosen, len(design.columns)))
 
-    def guess(self, model: Model | None) -> int:
+    def guess(self, model: CoreModel | None) -> int:
         """Add the target's rows that `model` is sure of to the training rows; returns how many."""
         self._encoded = None
         return sum(self.shards.configure("guess", model))
@@ -85,7 +85,7 @@ class Fitter:
         """From now on, each nat of entropy in the target's labellings adds this to the loss."""
         self._doubt, self._encoded = cost, None
 
-    def penalty(self, layout: Layout) -> Penalty:
+    def penalty(self, layout: WeightLayout) -> Penalty:
         variances = np.ones(layout.size)
         if power := self.settings.power:
             variances[: layout.feature_weights] = _counts(layout)[: layout.feature_weights] ** power
@@ -95,9 +95,9 @@ class Fitter:
             self.settings.prior, self.settings.strength / variances, np.zeros(layout.size)
         )
 
-    def encode(self, layout: Layout) -> None:
+    def encode(self, layout: WeightLayout) -> None:
         if layout is not self._encoded:
-            bare = Layout(replace(layout.design), layout.vocabulary.unnamed())
+            bare = WeightLayout(replace(layout.design), layout.vocabulary.unnamed())
             ours = not layout.design.graph.plain
             self.shards.configure("encode", bare, UNLINKED * ours, ours, self._doubt)
             self._encoded = layout
@@ -107,7 +107,7 @@ class Fitter:
 
     def fit(
         self,
-        layout: Layout,
+        layout: WeightLayout,
         start: Floats,
         penalty: Penalty,
         *,
@@ -131,7 +131,7 @@ class Fitter:
                 )
         except NotFiniteError as error:
             raise HcrfError(f"Training failed: {error}.") from None
-        return Fit(Model(layout, step.weights), penalty, step, reason)
+        return Fit(CoreModel(layout, step.weights), penalty, step, reason)
 
 
 @contextmanager
@@ -141,18 +141,22 @@ def fitter_of(tables: list[pa.Table], settings: Settings) -> Iterator[Fitter]:
         yield Fitter(shards, settings)
 
 
-def carry_over(values: Floats, old: Layout, new: Layout, default: Floats | float = 0.0) -> Floats:
+def carry_over(
+    values: Floats, old: WeightLayout, new: WeightLayout, default: Floats | float = 0.0
+) -> Floats:
     """Values by weight, moved to the weights of the same names."""
     at = new.matching(old)
     return np.where(at >= 0, values[at], default)
 
 
-def carry_penalty(penalty: Penalty, old: Layout, new: Layout, default: Floats | float) -> Penalty:
+def carry_penalty(
+    penalty: Penalty, old: WeightLayout, new: WeightLayout, default: Floats | float
+) -> Penalty:
     strengths = carry_over(penalty.strengths, old, new, default)
     return Penalty(penalty.prior, strengths, carry_over(penalty.centre, old, new))
 
 
-def _counts(layout: Layout) -> Floats:
+def _counts(layout: WeightLayout) -> Floats:
     """How often each weight's feature occurred; for a link, a guess."""
     vocabulary = layout.vocabulary
     links = np.full(layout.size - layout.feature_weights, vocabulary.counts.max(initial=10) / 10)

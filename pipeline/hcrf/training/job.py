@@ -15,24 +15,25 @@ from hcrf.cluster import open_cluster
 from hcrf.cluster.in_process import InProcessCluster
 from hcrf.data import Data, Plan, plan
 from hcrf.data.files import identity
+from hcrf.data.sampling import sample
+from hcrf.data.tables import UnitShare, require_readable, share_out
 from hcrf.errors import HcrfError, InputError
-from hcrf.evaluation import log_evaluation, score, summarise
-from hcrf.feature_file import choose_features
-from hcrf.model import Model, ModelLike, load
-from hcrf.reading import Reading
-from hcrf.running import LARGE_TO_TRAIN, locations, should_track
-from hcrf.sampling import sample
-from hcrf.scores import Evaluation
-from hcrf.settings import Settings, sort_options
-from hcrf.tables import Part, require_readable, share_out
+from hcrf.evaluating.job import log_evaluation, score, summarise
+from hcrf.evaluating.scores import Evaluation
+from hcrf.inference.model import Model, ModelLike, load
+from hcrf.settings.keywords import sort_options
+from hcrf.settings.reading import Reading
+from hcrf.settings.running import LARGE_TO_TRAIN, locations, should_track
+from hcrf.settings.training import Settings
 from hcrf.tracking import Run, start_run
 from hcrf.training.adaptation import Adaptation
 from hcrf.training.checkpoint import Checkpoint
+from hcrf.training.feature_file import choose_features
 from hcrf.training.fitting import Fitter
 from hcrf.training.monitor import Monitor
 from hcrf.training.procedure import Learnt, learn
 from hcrf.training.shard import Shard, Survey
-from hcrf_core.templates import FeatureSet
+from hcrf_core.features.templates import FeatureSet
 
 log = logging.getLogger("hcrf")
 
@@ -123,7 +124,9 @@ def train(
             held_out = None
             if dev is not None:
                 plans["dev"] = planned(dev, True, list(fitter.survey.labels.fields))
-                held_out = sample(chain.from_iterable(map(Part, plans["dev"].units)), _DEV_ROWS)
+                held_out = sample(
+                    chain.from_iterable(map(UnitShare, plans["dev"].units)), _DEV_ROWS
+                )
                 if not held_out:
                     raise InputError("--dev has no rows.")
             for context, found in plans.items() if run.enabled else ():

@@ -6,16 +6,16 @@ from dataclasses import replace
 import pyarrow as pa
 
 from hcrf.cluster.in_process import InProcessCluster
-from hcrf.evaluation import score
+from hcrf.evaluating.job import score
+from hcrf.evaluating.scores import Evaluation
 from hcrf.progress import progress
-from hcrf.scores import Evaluation
 from hcrf.tracking import Run
 from hcrf.training.checkpoint import Checkpoint, Saved
 from hcrf.training.fitting import Fit, Fitter
-from hcrf_core.arrays import Floats
-from hcrf_core.layout import Layout
-from hcrf_core.model import Model
-from hcrf_core.optimiser import Penalty, Step
+from hcrf_core.base.arrays import Floats
+from hcrf_core.crf.layout import WeightLayout
+from hcrf_core.learning.optimiser import Penalty, Step
+from hcrf_core.model import CoreModel
 
 log = logging.getLogger("hcrf")
 
@@ -33,7 +33,7 @@ class Monitor:
         self.iterations = 0
 
     def fit(
-        self, title: str, fitter: Fitter, layout: Layout, start: Floats, penalty: Penalty
+        self, title: str, fitter: Fitter, layout: WeightLayout, start: Floats, penalty: Penalty
     ) -> Fit:
         checkpoint, self._checkpoint = self._checkpoint, None
         saved = checkpoint.saved if checkpoint else Saved()
@@ -54,7 +54,7 @@ class Monitor:
             if checkpoint:
                 checkpoint.offer(self.iterations, self.run.id, step.weights)
             if self.dev and step.iteration % _DEV_EVERY == 0:
-                merit = self._merit(Model(layout, step.weights))
+                merit = self._merit(CoreModel(layout, step.weights))
                 risen = step.iteration if best is None or merit > best[0] else risen
                 best = (merit, step) if best is None or merit >= best[0] else best
                 if step.iteration - risen >= _PATIENCE:
@@ -65,10 +65,12 @@ class Monitor:
             fit = fitter.fit(layout, start, penalty, iterations=limit, watch=watch)
         if best and best[1] is not fit.step and self._merit(fit.model) < best[0]:
             reason = f"{fit.reason}; kept iteration {before + best[1].iteration}, the best held out"
-            return replace(fit, model=Model(layout, best[1].weights), step=best[1], reason=reason)
+            return replace(
+                fit, model=CoreModel(layout, best[1].weights), step=best[1], reason=reason
+            )
         return fit
 
-    def _merit(self, model: Model) -> float:
+    def _merit(self, model: CoreModel) -> float:
         assert self.dev
         scores = Evaluation.of(
             score(InProcessCluster(), model, [self.dev], independent=True)

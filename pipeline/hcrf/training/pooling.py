@@ -11,10 +11,10 @@ import numpy as np
 
 from hcrf.training.fitting import Fit, Fitter
 from hcrf.training.monitor import Monitor
-from hcrf_core.arrays import Floats
-from hcrf_core.model import Model
-from hcrf_core.optimiser import Objective
-from hcrf_core.views import LINK, VIEWS, views_of
+from hcrf_core.base.arrays import Floats
+from hcrf_core.learning.optimiser import Objective
+from hcrf_core.learning.views import LINK, VIEWS, views_of
+from hcrf_core.model import CoreModel
 
 
 def pool(fitter: Fitter, fit: Fit, monitor: Monitor) -> Fit:
@@ -27,7 +27,7 @@ def pool(fitter: Fitter, fit: Fit, monitor: Monitor) -> Fit:
 
     experts = np.stack([expert(view) for view in VIEWS if view in views])
     mixture = shares(lambda weights: fitter.shards.sum("evaluate", weights), experts)
-    return replace(fit, model=Model(layout, np.einsum("e,ew", mixture, experts)))
+    return replace(fit, model=CoreModel(layout, np.einsum("e,ew", mixture, experts)))
 
 
 def shares(likelihood: Objective, experts: Floats) -> Floats:

@@ -10,17 +10,17 @@ from hcrf.training.calibration import learn_reference
 from hcrf.training.fitting import Fit, Fitter, carry_over, carry_penalty
 from hcrf.training.monitor import Monitor
 from hcrf.training.pooling import pool
-from hcrf_core.layout import Layout
-from hcrf_core.model import Model
-from hcrf_core.templates import FeatureSet
-from hcrf_core.vocabulary import Vocabulary
+from hcrf_core.crf.layout import WeightLayout
+from hcrf_core.crf.vocabulary import Vocabulary
+from hcrf_core.features.templates import FeatureSet
+from hcrf_core.model import CoreModel
 
 log = logging.getLogger("hcrf")
 
 
 @dataclass(frozen=True)
 class Learnt:
-    model: Model
+    model: CoreModel
     loss: float
     reason: str
     adaptation: Adaptation | None
@@ -30,7 +30,7 @@ def learn(
     fitter: Fitter,
     features: FeatureSet,
     monitor: Monitor,
-    init: Model | None = None,
+    init: CoreModel | None = None,
     adapting: bool = False,
 ) -> Learnt:
     settings, survey = fitter.settings, fitter.survey
@@ -73,7 +73,7 @@ def _prune(fitter: Fitter, fit: Fit, monitor: Monitor) -> Fit:
     full, weights = fit.model.layout, fit.model.weights
     large = np.abs(weights[: full.feature_weights]) >= fitter.settings.min_weight
     features = full.features_for(full.design, large).commonest(len(full.vocabulary))
-    layout = Layout(full.design, Vocabulary.of(features, len(full.design.columns), 1.0))
+    layout = WeightLayout(full.design, Vocabulary.of(features, len(full.design.columns), 1.0))
     log.info("Pruning keeps %s of %s weights.", f"{layout.size:,}", f"{full.size:,}")
     penalty = carry_penalty(fit.penalty, full, layout, 0.0)
     return monitor.fit("Pruning", fitter, layout, carry_over(weights, full, layout), penalty)

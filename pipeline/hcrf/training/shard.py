@@ -12,21 +12,21 @@ import pyarrow as pa
 from hcrf.cluster.in_process import InProcessCluster
 from hcrf.data import FIELDS
 from hcrf.data.arrays import lists, to_numpy
+from hcrf.data.sampling import sample
+from hcrf.data.tables import column, from_source, keep, locate_row, number, regroup, to_batch
 from hcrf.errors import InputError
-from hcrf.labeller import Labeller, build_profiles
-from hcrf.output import to_arrow
-from hcrf.sampling import sample
-from hcrf.tables import column, from_source, keep, number, regroup, to_batch, where
-from hcrf_core.arrays import Floats, count_in
-from hcrf_core.batch import Batch, RowError, place
-from hcrf_core.cases import Cases, find_cases
-from hcrf_core.design import Design
-from hcrf_core.entropy import entropy
-from hcrf_core.layout import Layout
-from hcrf_core.likelihood import Likelihood
-from hcrf_core.model import Model
-from hcrf_core.states import LabelCounts, States
-from hcrf_core.vocabulary import FeatureCounts, count_features
+from hcrf.inference.labeller import Labeller, build_profiles
+from hcrf.inference.output import to_arrow
+from hcrf_core.base.arrays import Floats, count_in
+from hcrf_core.crf.design import Design
+from hcrf_core.crf.labelled_fields import LabelledFields, find_labelled_fields
+from hcrf_core.crf.layout import WeightLayout
+from hcrf_core.crf.likelihood import Likelihood
+from hcrf_core.crf.states import LabelCounts, States
+from hcrf_core.crf.vocabulary import FeatureCounts, count_features
+from hcrf_core.learning.entropy import entropy
+from hcrf_core.model import CoreModel
+from hcrf_core.text.batch import Batch, RowError, locate_fields
 
 Parts = Sequence[Iterable[pa.Table]]
 
@@ -71,8 +71,8 @@ class Shard:
     def __init__(self, parts: Parts, target: Parts = ()) -> None:
         self._parts, self._target = parts, target
         self._kept: list[pa.Table] | None = None
-        self._cases: list[Cases] = []
-        self._guessed: list[Cases] = []
+        self._cases: list[LabelledFields] = []
+        self._guessed: list[LabelledFields] = []
         self._held_out: str | None = None
         self._segment = False
 
@@ -99,7 +99,7 @@ class Shard:
                 counts = [FeatureCounts.merge(counts).commonest(limit)]
         return [FeatureCounts.merge(counts).commonest(limit)] if counts else []
 
-    def encode(self, layout: Layout, unlinked: float, margin: bool, doubt: float) -> None:
+    def encode(self, layout: WeightLayout, unlinked: float, margin: bool, doubt: float) -> None:
         """`doubt` is the cost of each nat of entropy in a sample of the target."""
         self._likelihood = Likelihood(copy.deepcopy(layout), unlinked, margin)
         for cases in self._numbered(layout.design.states):
@@ -137,7 +137,7 @@ class Shard:
     def sample_target(self) -> list[pa.Table]:
         return sample(self._target_tables(), SAMPLE_ROWS, SAMPLE_SOURCES)
 
-    def guess(self, model: Model | None) -> int:
+    def guess(self, model: CoreModel | None) -> int:
         """Also train on the labels that `model` is sure of in a sample of the target, or stop."""
         self._guessed = []
         for rows in self.sample_target() if model else ():
@@ -170,7 +170,7 @@ class Shard:
             yield table
         self._kept = kept if size <= _BYTES_KEPT else None
 
-    def _numbered(self, states: States) -> Iterator[Cases]:
+    def _numbered(self, states: States) -> Iterator[LabelledFields]:
         for cases in self._cases + self._guessed:
             yield cases.renumbered(states.field_labels, states.token_labels)
 
@@ -185,18 +185,18 @@ class Shard:
             +Counter(dict(zip([None, *names], counts, strict=False))),
             cases.label_counts(),
             len(cases.lost_spans),
-            [where(table, int(row)) for row in lost],
+            [locate_row(table, int(row)) for row in lost],
             sample([table], SAMPLE_ROWS, SAMPLE_SOURCES),
         )
 
 
-def _cases_of(table: pa.Table, segment: bool) -> tuple[Batch, Cases]:
+def _cases_of(table: pa.Table, segment: bool) -> tuple[Batch, LabelledFields]:
     batch = to_batch(table, labelled=True)
     try:
-        tokens, placed = place(batch, segment=segment)
+        tokens, placed = locate_fields(batch, segment=segment)
     except RowError as error:
-        raise InputError(f"{where(table, error.row)}: {error}.") from None
-    return batch, find_cases(batch, tokens.strings, placed)
+        raise InputError(f"{locate_row(table, error.row)}: {error}.") from None
+    return batch, find_labelled_fields(batch, tokens.strings, placed)
 
 
 def _as_raw(table: pa.Table) -> pa.Table:

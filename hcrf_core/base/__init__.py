@@ -1,0 +1,1 @@
+"""Arrays, strings, hashes, the file container, and the means to write compiled kernels."""

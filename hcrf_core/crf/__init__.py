@@ -1,0 +1,1 @@
+"""The hierarchical CRF: its states and weights, its likelihood, and decoding."""

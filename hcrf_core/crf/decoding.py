@@ -1,0 +1,163 @@
+"""Labelling rows: the most probable field labels, then the best token labels given those.
+
+Fields are chosen with their tokens' labels summed out, so the labelling shown is the one with
+the highest row confidence.
+"""
+
+import numpy as np
+
+from hcrf_core.base.arrays import (
+    Floats,
+    Ints,
+    log_softmax,
+    offsets_of,
+    owners,
+    runs,
+    select,
+)
+from hcrf_core.base.jit import kernel
+from hcrf_core.crf.encoding import encode
+from hcrf_core.crf.partitions import SCORES_AT_ONCE
+from hcrf_core.crf.prediction import Fields, Prediction
+from hcrf_core.crf.scoring import Potentials
+from hcrf_core.crf.states import States
+from hcrf_core.lattice.chain import Chain
+from hcrf_core.lattice.segmenter import Segmenter
+from hcrf_core.text.batch import BETWEEN, Batch, locate_fields
+from hcrf_core.text.lexer import lex
+
+
+class SplitRows:
+    """Rows whose fields are given, scored field by field and ready for the field chain."""
+
+    def __init__(self, potentials: Potentials, batch: Batch) -> None:
+        design = potentials.layout.design
+        self._potentials, self._states = potentials, design.states
+        segment = design.graph.segment
+        tokens, placed = locate_fields(Batch(batch.rows, batch.texts), segment=segment)
+        analysis = design.featurizer.analyse(tokens)
+        self.tokens, self.placed, self.batch = tokens, placed, batch
+        S, F = potentials.tokens.width, len(design.states.field_labels)
+        encoded = encode(potentials.layout, analysis)
+        scores = potentials.scores(
+            encoded, potentials.type_scores(encoded), np.arange(len(tokens.starts))
+        )
+        self._scores = np.ascontiguousarray(scores[:, :S])
+        if segment:  # Features cross fields, so each field is a sequence of its own.
+            self.offsets = np.append(placed.firsts, len(scores))
+            self.sequence_of = np.arange(len(placed.firsts))
+            in_joined = (batch.texts.offsets - batch.texts.offsets[0])[
+                placed.origin
+            ] + placed.origin
+            self._char_starts = tokens.characters.bytes_at.searchsorted(in_joined)
+        else:
+            self.offsets, self.sequence_of = tokens.offsets, placed.string_of
+            self._char_starts = tokens.characters.offsets[placed.string_of]
+        log_z, self._given_field, _ = potentials.tokens.marginals(self._scores, self.offsets)
+        if segment:
+            kind, kinds = design.segments(analysis).kinds(placed.firsts, placed.stops)
+            log_z += scores[placed.firsts, S : S + F] + (kinds @ potentials.parts.segment)[kind]
+            log_z += scores[placed.stops - 1, S + potentials.fields.width :][:, :F]
+            log_z[:, np.array(design.states.field_labels) == BETWEEN] = -np.inf
+        self.log_probabilities = log_softmax(log_z)  # By sequence, with the fields not linked.
+
+    def field_scores(self) -> Floats:
+        """(fields, field labels): each field's own log probabilities."""
+        return self.log_probabilities.take(self.sequence_of, axis=0)
+
+    def decode(self, scores: Floats, chain: Chain, k: int = 1) -> Prediction:
+        """Label the fields by `chain` over `scores`, which are `field_scores` plus any evidence."""
+        placed, rows, scores = self.placed, self.placed.rows, chain.pad(scores)
+        log_z, marginals, _ = chain.marginals(scores, rows)
+        paths, totals = chain.best(scores, rows, np.zeros(len(rows) - 1, np.int64), k)
+        probabilities = np.exp(np.minimum(totals - log_z, 0.0))
+        shares = np.minimum(marginals[np.arange(len(scores)), paths], 1.0)
+        ranked = [
+            (Fields(rows, placed.firsts, placed.stops, paths[r], shares[r]), probabilities[:, r])
+            for r in range(k)
+        ]
+        best, confidences = ranked[0]
+
+        # Decode each sequence once for each label that it was given.
+        F = len(self._states.field_labels)
+        codes = self.sequence_of * F + best.labels
+        used = np.zeros(len(self.log_probabilities) * F, bool)
+        used[codes] = True
+        distinct = np.flatnonzero(used)
+        at, offsets = select(self.offsets, distinct // F)
+        states = self._potentials.tokens.best(self._scores.take(at, 0), offsets, distinct % F)[0][0]
+        states = states[select(offsets, offsets_of(used)[codes])[0]]
+        token_labels = self._states.token_of[states]
+        sure = _token_confidences(self._states, best, token_labels, self._given_field, marginals)
+        tokens, where = self.tokens, (placed.origin, self._char_starts)
+        return Prediction(tokens, best, confidences, token_labels, sure, ranked[1:], *where)
+
+
+def decode_raw(potentials: Potentials, batch: Batch, k: int = 1) -> Prediction:
+    """Cut each row's raw string into labelled fields."""
+    design = potentials.layout.design
+    analysis = design.featurizer.analyse(lex(batch.whole()))
+    rows, size = analysis.tokens.offsets, len(analysis.tokens.starts)
+    encoded = encode(potentials.layout, analysis)
+    type_scores, S = potentials.type_scores(encoded), potentials.tokens.width
+    lanes, kinds = design.segments(analysis).free()
+    segmenter = Segmenter(potentials.tokens, potentials.fields, kinds @ potentials.parts.segment)
+    labels, shares = np.empty((k, size), np.int64), np.empty((k, size))
+    probabilities = np.empty((len(batch), k))
+    token_labels, sure = np.empty(size, np.int64), np.empty(size)
+    for low, high in runs(rows, SCORES_AT_ONCE // S):
+        part = slice(rows[low], rows[high])
+        scores = potentials.scores(encoded, type_scores, np.arange(part.start, part.stop))
+        _, marginals, _, found = segmenter.run(lanes, rows[low : high + 1], scores, k)
+        labels[:, part], shares[:, part] = found.labels, found.confidences
+        probabilities[low:high] = found.probabilities
+        best = _fields(rows[low : high + 1] - part.start, found.labels[0], found.confidences[0])
+        offsets = np.append(best.firsts, len(scores))
+        states = potentials.tokens.best(scores[:, :S].copy(), offsets, best.labels)[0][0]
+        token_labels[part] = design.states.token_of[states]
+        sure[part] = _token_confidences(
+            design.states, best, token_labels[part], marginals, np.empty((0, 0))
+        )
+    probabilities[rows[1:] == rows[:-1], 0] = 1.0
+    ranked = [(_fields(rows, labels[r], shares[r]), probabilities[:, r]) for r in range(k)]
+    return Prediction(analysis.tokens, *ranked[0], token_labels, sure, ranked[1:])
+
+
+def _fields(rows: Ints, labels: Ints, confidences: Floats) -> Fields:
+    """From a label at each field's first token, and -1 at the others."""
+    firsts = np.flatnonzero(labels >= 0)
+    offsets = firsts.searchsorted(rows)
+    stops = np.minimum(np.append(firsts[1:], len(labels))[: len(firsts)], rows[1:][owners(offsets)])
+    return Fields(offsets, firsts, stops, labels[firsts], confidences[firsts])
+
+
+def _token_confidences(
+    states: States, fields: Fields, labels: Ints, by_state: Floats, by_field: Floats
+) -> Floats:
+    """P(token label), summed over its states. Those are given the field label if `by_field` is."""
+    out = np.empty(len(labels))
+    sharing = *states.by_token_label, states.field_of
+    _add_states(*sharing, fields.firsts, fields.stops, labels, by_state, by_field, out)
+    return out
+
+
+@kernel
+def _add_states(
+    offsets: Ints,
+    states: Ints,
+    field_of: Ints,
+    firsts: Ints,
+    stops: Ints,
+    labels: Ints,
+    by_state: Floats,
+    by_field: Floats,
+    out: Floats,
+) -> None:
+    at = 0
+    for field in range(len(firsts)):
+        for t in range(firsts[field], stops[field]):
+            total = 0.0
+            for s in states[offsets[labels[at]] : offsets[labels[at] + 1]]:
+                total += by_state[t, s] * (by_field[field, field_of[s]] if len(by_field) else 1.0)
+            out[at] = min(total, 1.0)
+            at += 1

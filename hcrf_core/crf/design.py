@@ -1,0 +1,92 @@
+"""What a model is, apart from its vocabulary and weights."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from hcrf_core.base.arrays import Bools
+from hcrf_core.base.simd import padded
+from hcrf_core.crf.states import States
+from hcrf_core.features.featurizer import Analysis, Featurizer
+from hcrf_core.features.templates import FeatureSet
+from hcrf_core.lattice.segment_graph import Segments
+
+Structure = Literal["fields", "tokens", "chain"]
+ANY_FIELD = "(any field)"  # Rare labels share what is learnt of where fields begin and end.
+
+
+@dataclass(frozen=True)
+class Graph:
+    """`structure` and `link` span the paper's six graphs.
+
+    `fields` gives a field the set of its tokens' features (section 3.2), `tokens` labels each token
+    (3.3), and `chain` links neighbouring tokens (3.4). `link` links neighbouring fields.
+    """
+
+    structure: Structure = "chain"
+    link: bool = True
+    segment: bool = False
+    # Only the paper's feature functions, equations 4 to 8. Otherwise a token's features also weigh
+    # on its field's label directly, and both chains score their first and last state.
+    plain: bool = False
+    exact_lengths: int = 1  # When segmenting, each length up to this many tokens has its own score.
+
+
+@dataclass(frozen=True)
+class Design:
+    """Features have a weight in some of the *columns*; a token's *outputs* are sums of columns.
+
+    The outputs are the scores that a lattice takes: one a state and, when segmenting, one a field
+    label for beginning at the token and one for ending there, each group padded.
+    """
+
+    graph: Graph
+    features: FeatureSet
+    states: States
+
+    @cached_property
+    def featurizer(self) -> Featurizer:
+        return Featurizer(self.features)
+
+    def segments(self, analysis: Analysis) -> Segments:
+        """The fields that the analysed strings could be cut into."""
+        return Segments(analysis, self.graph.exact_lengths, len(self.mark_names))
+
+    @property
+    def mark_names(self) -> list[str]:
+        return [*self.features.gazetteers, *self.features.patterns]
+
+    @cached_property
+    def columns(self) -> list[tuple[str, str]]:
+        """Each column's role (token, field, begin or end) and label."""
+        return self._wiring[0]
+
+    @cached_property
+    def wiring(self) -> Bools:
+        """(outputs, columns): the columns that each output adds up."""
+        return self._wiring[1]
+
+    @cached_property
+    def _wiring(self) -> tuple[list[tuple[str, str]], Bools]:
+        states, graph = self.states, self.graph
+        S, F = padded(len(states)), padded(len(states.field_labels))
+        alone = ~states.has_spans
+        outputs: dict[tuple[str, str], list[int]] = {}
+        for s, (f, k) in enumerate(
+            zip(states.field_of.tolist(), states.token_of.tolist(), strict=True)
+        ):
+            if not alone[f]:
+                outputs.setdefault(("token", states.token_names[k]), []).append(s)
+            if alone[f] or not graph.plain:
+                outputs.setdefault(("field", states.field_labels[f]), []).append(s)
+        for f, label in enumerate(states.field_labels if graph.segment else ()):
+            outputs["begin", label], outputs["end", label] = [S + f], [S + F + f]
+            for role in () if graph.plain else ("begin", "end"):
+                outputs.setdefault((role, ANY_FIELD), []).extend(outputs[role, label])
+        columns = sorted(outputs)
+        wiring = np.zeros((S + 2 * F * graph.segment, len(columns)), bool)
+        for c, column in enumerate(columns):
+            wiring[outputs[column], c] = True
+        return columns, wiring

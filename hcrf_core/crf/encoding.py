@@ -1,0 +1,89 @@
+"""Looking a batch's features up in a vocabulary."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hcrf_core.base.arrays import Ints, owners
+from hcrf_core.base.jit import kernel
+from hcrf_core.crf.layout import WeightLayout
+from hcrf_core.crf.sparse_weights import AHEAD
+from hcrf_core.features.featurizer import Analysis
+
+_TOKENS_AT_ONCE = 2000  # So that the keys stay in the processor's cache.
+
+
+class FeatureLists(NamedTuple):
+    """Item `i` has `common` features from `bounds[i, 0]` on, and `rare` ones from `bounds[i, 1]`.
+
+    The common ones are those with a row (see `wiring`). Both lists end in `AHEAD` zeros.
+    """
+
+    bounds: NDArray[np.uint32]
+    common: NDArray[np.uint32]
+    rare: NDArray[np.uint32]
+    base: NDArray[np.uint32]  # the row of already summed scores that each item starts from
+
+
+class Encoded(NamedTuple):
+    """A token's score is that of its type, summed once, plus that of its context."""
+
+    types: FeatureLists
+    tokens: FeatureLists
+
+
+def encode(layout: WeightLayout, analysis: Analysis) -> Encoded:
+    graph, featurizer = layout.design.graph, layout.design.featurizer
+    examples, size = analysis.examples, len(analysis.tokens.starts)
+    own, context, groups = featurizer.own, featurizer.context, np.empty(0, np.int64)
+    if graph.structure == "fields" and not graph.segment:  # A field has each feature once.
+        own, context, groups = own[:0], featurizer.all, owners(analysis.tokens.offsets)
+    return Encoded(
+        _look_up(layout, analysis, own, examples, groups[:0], np.zeros_like(examples)),
+        _look_up(layout, analysis, context, np.arange(size), groups, analysis.token_types),
+    )
+
+
+def _look_up(
+    layout: WeightLayout,
+    analysis: Analysis,
+    templates: Ints,
+    tokens: Ints,
+    groups: Ints,
+    base: Ints,
+) -> FeatureLists:
+    vocabulary = layout.vocabulary
+    bounds = np.zeros((len(tokens) + 1, 2), np.uint32)
+    common, rare = (np.empty(len(tokens) * len(templates) + AHEAD, np.uint32) for _ in range(2))
+    last_group = np.full(len(vocabulary) if len(groups) else 0, -1)
+    for at in range(0, len(tokens), _TOKENS_AT_ONCE):
+        keys = layout.design.featurizer.keys(analysis, templates, tokens[at : at + _TOKENS_AT_ONCE])
+        ids = vocabulary.index.find(keys)
+        _pack(ids, layout.wires.rows, groups[at:], last_group, bounds[at:], common, rare)
+    for listed, size in zip((common, rare), bounds[-1].tolist(), strict=True):
+        listed.resize(size + AHEAD, refcheck=False)
+        listed[size:] = 0
+    return FeatureLists(bounds, common, rare, base.astype(np.uint32))
+
+
+@kernel
+def _pack(
+    ids: Ints, rows: int, groups: Ints, last_group: Ints, bounds: Ints, common: Ints, rare: Ints
+) -> None:
+    """Append the known features of `ids`, (templates, tokens); once a group if there are groups."""
+    commons, rares = np.uint64(bounds[0, 0]), np.uint64(bounds[0, 1])
+    for i in range(ids.shape[1]):
+        for j in range(len(ids) if len(groups) else 0):
+            feature = ids[j, i]
+            if feature >= 0:
+                if last_group[feature] == groups[i]:
+                    ids[j, i] = -1
+                last_group[feature] = groups[i]
+        # Always write, and step on only past a keeper: branches here would be mispredicted.
+        for j in range(len(ids)):
+            feature = ids[j, i]
+            common[commons] = rare[rares] = max(feature, 0)
+            commons += np.uint64((feature >= 0) & (feature < rows))
+            rares += np.uint64(feature >= rows)
+        bounds[i + 1, 0], bounds[i + 1, 1] = commons, rares

@@ -1,0 +1,124 @@
+"""Gold labels, carried over from characters to tokens."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hcrf_core.base.arrays import (
+    Ints,
+    count_in,
+    offsets_of,
+    owners,
+    ranges,
+    renumbering,
+    select,
+    sizes_of,
+)
+from hcrf_core.base.hashing import distinct
+from hcrf_core.base.strings import Strings
+from hcrf_core.crf.states import OUTSIDE, UNKNOWN, LabelCounts
+from hcrf_core.text.batch import BETWEEN, Batch, FieldBounds, ink_before
+from hcrf_core.text.characters import decode
+
+
+@dataclass(frozen=True)
+class LabelledFields:
+    """All that training keeps of a batch: its distinct labelled fields, and rows of those."""
+
+    strings: Strings  # what was lexed
+    rows: Ints  # offsets into `case_of`
+    case_of: Ints  # int32, by placed field
+    string_of: Ints  # by case, as the next three
+    firsts: Ints
+    stops: Ints
+    labels: Ints
+    token_labels: Ints  # for each case's tokens in turn
+    field_names: Sequence[str]
+    token_names: Sequence[str]
+    lost_spans: Ints  # fields of the batch with a span in which no token starts
+
+    @property
+    def offsets(self) -> Ints:
+        """By case, into `token_labels`."""
+        return offsets_of(self.stops - self.firsts)
+
+    def renumbered(
+        self, field_names: Sequence[str], token_names: Sequence[str]
+    ) -> "LabelledFields":
+        """The same labels as indices of other lists; one that they lack becomes `UNKNOWN`."""
+        return replace(
+            self,
+            field_names=field_names,
+            labels=renumbering(self.field_names, field_names)[self.labels],
+            token_names=token_names,
+            token_labels=renumbering(self.token_names, token_names)[self.token_labels],
+        )
+
+    def label_counts(self) -> LabelCounts:
+        uses, case = np.bincount(self.case_of, minlength=len(self.labels)), owners(self.offsets)
+        shape = len(self.field_names) + 1, len(self.token_names) + 1
+        fields, pairs = np.zeros(shape[0], np.int64), np.zeros(shape, np.int64)
+        np.add.at(fields, self.labels, uses * (sizes_of(self.offsets) > 0))
+        np.add.at(pairs, (self.labels[case], self.token_labels), uses[case])
+        orphans: dict[int, set[str]] = {}
+        for t in np.flatnonzero((self.labels[case] == UNKNOWN) & (self.token_labels != UNKNOWN)):
+            orphans.setdefault(case[t], set()).add(self.token_names[self.token_labels[t]])
+        return LabelCounts(
+            Counter(
+                {self.field_names[f]: int(fields[f]) for f in np.flatnonzero(fields[:-1]).tolist()}
+            ),
+            Counter(
+                {
+                    (self.field_names[f], self.token_names[k]): int(pairs[f, k])
+                    for f, k in np.argwhere(pairs[:-1, :-1]).tolist()
+                }
+            ),
+            set(map(frozenset, orphans.values())),
+        )
+
+
+def find_labelled_fields(batch: Batch, strings: Strings, placed: FieldBounds) -> LabelledFields:
+    """A token takes the label of the span that holds its first character."""
+    gold = batch.gold
+    assert gold is not None
+    field_names = list(dict.fromkeys([*gold.field_names, BETWEEN]))
+    token_names = list(dict.fromkeys([*gold.span_names, OUTSIDE]))
+    labels = np.append(gold.field_labels, field_names.index(BETWEEN))[placed.origin]
+    span_offsets = np.append(gold.span_offsets, gold.span_offsets[-1])
+    origin = placed.origin % (len(batch.texts) + 1)
+
+    # Two fields are one case if this description of them is the same.
+    spans, offsets = select(span_offsets, origin)
+    heads = 3 * (offsets + np.arange(len(offsets)))
+    words = np.empty(heads[-1], np.int32)
+    at = heads[:-1]
+    words[at], words[at + 1], words[at + 2] = placed.ink_starts, placed.ink_ends, labels
+    at = 3 * (np.arange(len(spans)) + owners(offsets) + 1)
+    words[at], words[at + 1] = gold.span_starts[spans], gold.span_ends[spans]
+    words[at + 2] = gold.span_labels[spans]
+    case_of, fields = distinct(words, heads[:-1], heads[1:])
+
+    # Lay the cases' ink end to end, and look each token's start up among the spans' starts.
+    tokens, offsets = ranges(placed.firsts[fields], placed.stops[fields])
+    spans, by_case = select(span_offsets, origin[fields])
+    case, span_case = owners(offsets), owners(by_case)
+    spanned = np.flatnonzero(sizes_of(by_case))
+    characters = decode(batch.texts.take(origin[fields[spanned]]))
+    ink, text_start = ink_before(characters), np.zeros(len(fields), np.int64)
+    text_start[spanned] = characters.offsets[:-1]
+    starts = ink[text_start[span_case] + gold.span_starts[spans]]
+    ends = ink[text_start[span_case] + gold.span_ends[spans]]
+    token_at = placed.token_ink[tokens] + (ink[text_start] - placed.ink_starts[fields])[case]
+    span = starts.searchsorted(token_at, "right") - 1
+    has_spans = sizes_of(by_case)[case] > 0
+    inside = has_spans & (token_at < np.append(ends, 0)[span])
+    token_labels = np.where(has_spans, token_names.index(OUTSIDE), UNKNOWN)
+    token_labels[inside] = gold.span_labels[spans[span[inside]]]
+
+    losing = count_in(by_case, np.bincount(span[inside], minlength=len(spans)) == 0) > 0
+    lost = placed.origin[losing[case_of]]
+    kept = placed.string_of[fields], placed.firsts[fields], placed.stops[fields], labels[fields]
+    labelled = token_labels, field_names, token_names, lost
+    return LabelledFields(strings, placed.rows, case_of.astype(np.int32), *kept, *labelled)

@@ -1,0 +1,178 @@
+"""The weight vector: the vocabulary's weights, then those of the graph's links."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hcrf_core.base.arrays import Bools, Floats, Ints, offsets_of, owners, renumbering
+from hcrf_core.crf.design import Design
+from hcrf_core.crf.sparse_weights import Wires, wire
+from hcrf_core.crf.vocabulary import FeatureCounts, Vocabulary
+from hcrf_core.features.featurizer import SEPARATOR
+
+WeightName = tuple[str, ...]
+
+_FLAGS = {
+    "always",
+    "first",
+    "last",
+    "bracketed",
+    "capitalized",
+    "all_uppercase",
+    "negative",
+    "short_number",
+}
+
+
+class LinkWeights(NamedTuple):
+    """One array for each kind of link. S counts states and F field labels, neither padded."""
+
+    pair: Floats  # (S,) a token label with its field label: the paper's equation 7
+    token_start: Floats  # (S,)
+    token_end: Floats  # (S,)
+    token_step: Floats  # (S, S): equation 8
+    field_start: Floats  # (F,)
+    field_end: Floats  # (F,)
+    field_step: Floats  # (F, F): equation 5
+    segment: Floats  # (exact lengths + marks, F)
+
+
+@dataclass(frozen=True)
+class WeightLayout:
+    design: Design
+    vocabulary: Vocabulary
+
+    @property
+    def feature_weights(self) -> int:
+        return len(self.vocabulary.columns)
+
+    @cached_property
+    def size(self) -> int:
+        return self.feature_weights + int(self._ties[0].max()) + 1
+
+    @cached_property
+    def wires(self) -> Wires:
+        return wire(self.vocabulary, self.design.wiring)
+
+    def dense_part(self, weights: Floats) -> Floats:
+        """(dense features, columns), as a view."""
+        columns = len(self.design.columns)
+        return weights[: self.vocabulary.dense * columns].reshape(-1, columns)
+
+    def unpack(self, weights: Floats) -> LinkWeights:
+        """Spread the links' weights over their arrays; a link that the graph lacks scores 0."""
+        ties, shapes, offsets = self._ties
+        flat = np.append(weights[self.feature_weights :], 0.0)[ties]
+        return LinkWeights(
+            *(flat[offsets[i] : offsets[i + 1]].reshape(s) for i, s in enumerate(shapes))
+        )
+
+    def pack(self, gradients: LinkWeights) -> Floats:
+        """The transpose of `unpack`: the gradient by the links' weights."""
+        flat = np.concatenate([part.ravel() for part in gradients])
+        return np.bincount(self._ties[0] + 1, flat)[1:]
+
+    @cached_property
+    def _ties(self) -> tuple[Ints, list[tuple[int, ...]], Ints]:
+        """Which link weight each entry of `LinkWeights` is, or -1; with the parts' shapes and offsets."""
+        graph, states = self.design.graph, self.design.states
+        token, field = states.token_of, np.arange(len(states.field_labels))
+        chained, ends = graph.structure == "chain", not graph.plain
+        same_field = states.field_of[:, None] == states.field_of
+        kinds = np.arange(graph.exact_lengths + len(self.design.mark_names))
+        # Entries with equal codes share a weight.
+        parts = [
+            (np.arange(len(states)), graph.structure != "fields"),
+            (token, chained and ends),
+            (token, chained and ends),
+            (token[:, None] * len(states) + token, chained & same_field),
+            (field, graph.link and ends),
+            (field, graph.link and ends),
+            (field[:, None] * len(field) + field, graph.link),
+            (kinds[:, None] * len(field) + field, graph.segment),
+        ]
+        codes = [np.where(on, (i << 40) + code, -1).ravel() for i, (code, on) in enumerate(parts)]
+        ties = np.unique(np.concatenate([*codes, [-1]]), return_inverse=True)[1][:-1] - 1
+        return (
+            ties,
+            [code.shape for code, _ in parts],
+            offsets_of(np.array([c.size for c in codes])),
+        )
+
+    def link_names(self) -> list[WeightName]:
+        """Each link weight's part and labels, such as ('field_step', 'Zip', 'TempF')."""
+        states, (ties, shapes, offsets) = self.design.states, self._ties
+        fields = [(label,) for label in states.field_labels]
+        tokens = [(states.token_names[k],) for k in states.token_of]
+        pairs = [fields[f] + token for f, token in zip(states.field_of, tokens, strict=True)]
+        lengths = [f"length {n + 1}" for n in range(self.design.graph.exact_lengths)]
+        kinds = [(name,) for name in [*lengths, *self.design.mark_names]]
+        axes = [
+            [pairs],
+            [tokens],
+            [tokens],
+            [tokens] * 2,
+            [fields],
+            [fields],
+            [fields] * 2,
+            [kinds, fields],
+        ]
+        names: dict[int, WeightName] = {}
+        for i, part in enumerate(LinkWeights._fields):
+            entries = ties[offsets[i] : offsets[i + 1]].reshape(shapes[i])
+            for at in np.argwhere(entries >= 0).tolist():
+                labels = (name for axis, j in zip(axes[i], at, strict=True) for name in axis[j])
+                names[entries[tuple(at)]] = (part, *labels)
+        return [names[i] for i in range(len(names))]
+
+    def matching(self, other: "WeightLayout") -> Ints:
+        """For each weight, the one of the same name in `other`, or -1."""
+        ours, theirs = self.vocabulary, other.vocabulary
+        width = len(other.design.columns)
+        column = renumbering(self.design.columns, other.design.columns)[ours.columns]
+        feature = theirs.index.find(ours.keys).astype(np.int64)[owners(ours.offsets)]
+        known = np.append(owners(theirs.offsets) * width + theirs.columns, np.iinfo(np.int64).max)
+        wanted = feature * width + column
+        at = known.searchsorted(wanted)
+        features = np.where((feature >= 0) & (column >= 0) & (known[at] == wanted), at, -1)
+        links = {name: other.feature_weights + i for i, name in enumerate(other.link_names())}
+        return np.append(features, [links.get(name, -1) for name in self.link_names()]).astype(
+            np.int64
+        )
+
+    def features_for(self, design: Design, kept: Bools | None = None) -> FeatureCounts:
+        """Our features as if counted under another design, seen where we have `kept` weights."""
+        ours = self.vocabulary
+        column = renumbering(self.design.columns, design.columns)[ours.columns]
+        template = renumbering(self.design.features.templates, design.features.templates)[
+            ours.templates
+        ]
+        feature = owners(ours.offsets)
+        chosen = (column >= 0) & (template[feature] >= 0) & (True if kept is None else kept)
+        support = np.zeros((len(ours), len(design.columns)), bool)
+        support[feature[chosen], column[chosen]] = True
+        return FeatureCounts(
+            ours.keys, ours.counts, np.packbits(support, axis=1), template, ours.values
+        )
+
+    def feature_name(self, feature: int) -> str:
+        """Such as `first & lower[+1]=mph`. A value is left out where there is only one."""
+        vocabulary = self.vocabulary
+        terms = self.design.features.templates[vocabulary.templates[feature]].split("&")
+        values = vocabulary.values[feature].split(SEPARATOR)
+        return " & ".join(
+            term
+            if term.partition("[")[0] in _FLAGS and (value or "[" not in term)
+            else f"{term}={value}"
+            for term, value in zip(map(str.strip, terms), values, strict=True)
+        )
+
+    def feature_names(self, weights: Ints) -> list[WeightName]:
+        """Some of the vocabulary's weights as (feature, role, label)."""
+        features = self.vocabulary.offsets.searchsorted(weights, "right") - 1
+        columns = (self.design.columns[c] for c in self.vocabulary.columns[weights])
+        return [
+            (self.feature_name(f), *column) for f, column in zip(features, columns, strict=True)
+        ]

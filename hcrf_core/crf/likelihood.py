@@ -1,0 +1,132 @@
+"""The negative log-likelihood of labelled rows, and its gradient (the paper's equations 2 and 3).
+
+A row costs log Z, over all its labellings, less log Z over those that agree with what is known.
+Where only one labelling agrees, the second is a dot product with counts that never change.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from hcrf_core.base.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    count_in,
+    offsets_of,
+    owners,
+    ranges,
+    select,
+    sizes_of,
+)
+from hcrf_core.base.simd import aligned
+from hcrf_core.crf.constraints import TokenConstraints
+from hcrf_core.crf.encoding import Encoded, encode
+from hcrf_core.crf.labelled_fields import LabelledFields
+from hcrf_core.crf.layout import WeightLayout
+from hcrf_core.crf.partitions import MESSAGES_KEPT, Added, Pass, SegmentPartition, TuplePartition
+from hcrf_core.crf.scoring import Gradient, Potentials
+from hcrf_core.lattice.segment_graph import Segments
+from hcrf_core.text.batch import Batch, locate_fields
+from hcrf_core.text.lexer import Tokens, lex
+
+Partition = TuplePartition | SegmentPartition
+Terms = list[tuple[Partition, float]]
+
+
+class Likelihood:
+    """Holds encoded batches. `evaluate` is a pure function of the weights.
+
+    A share `unlinked` of a tuple's cost is taken with its fields not linked, so that a field's own
+    scores must be able to label it even where the order of the training rows would. With `margin`,
+    a raw string's rival labellings get a head start for their mistakes; see `roles`.
+    """
+
+    def __init__(self, layout: WeightLayout, unlinked: float = 0.0, margin: bool = False) -> None:
+        self.layout, self._unlinked, self._margin = layout, unlinked, margin
+        self.tokens = 0
+        self._batches: list[tuple[Encoded, Terms]] = []
+        self._room = aligned(MESSAGES_KEPT)  # The system gives it memory only as it is used.
+        self._known = np.zeros(layout.size)
+        self.uses = np.zeros(layout.size)  # Of each weight by the labels, unknown ones shared out.
+
+    def add(self, cases: LabelledFields) -> None:
+        """Add labelled rows, whose labels are numbered as the layout's states are."""
+        encoded, terms, segments = self._add(
+            lex(cases.strings), cases.rows, cases.string_of[cases.case_of]
+        )
+        roles = TokenConstraints.find(self.layout.design, cases)
+        if segments and self._margin:
+            terms[0] = replace(terms[0][0], added=Added(roles.margins(), roles.of)), 1.0
+        open_cases = count_in(cases.offsets, (roles.states.sum(axis=1) != 1)[roles.of]) > 0
+        is_open = count_in(cases.rows, open_cases[cases.case_of]) > 0
+        zero = np.zeros(self.layout.size)
+        for rows in (is_open, ~is_open):
+            if rows.any():
+                agreeing = self._agreeing(cases, roles, rows, segments)
+                uses = self._sum(zero, [(encoded, [(agreeing, 1.0)])])[1]
+                self.uses += uses
+                if rows is is_open:
+                    terms.append((agreeing, -1.0))
+                else:
+                    self._known += uses
+
+    def add_unlabelled(self, batch: Batch) -> None:
+        """Add rows that cost their log Z alone."""
+        if self.layout.design.graph.segment:
+            self._add(lex(batch.whole()), batch.rows[:0], batch.rows[:0])
+        else:
+            tokens, placed = locate_fields(batch, segment=False)
+            self._add(tokens, placed.rows, placed.string_of)
+
+    def _add(
+        self, tokens: Tokens, rows: Ints, string_of: Ints
+    ) -> tuple[Encoded, Terms, Segments | None]:
+        design = self.layout.design
+        analysis, segments = design.featurizer.analyse(tokens), None
+        everything = tokens.offsets, np.arange(len(tokens.starts)), None
+        if design.graph.segment:
+            segments = design.segments(analysis)
+            terms: Terms = [(SegmentPartition(*everything, *segments.free()), 1.0)]
+            self.tokens += len(tokens.starts)
+        else:
+            terms = [(TuplePartition(*everything, rows, string_of, self._unlinked), 1.0)]
+            self.tokens += int(sizes_of(tokens.offsets)[string_of].sum())
+        self._batches.append((encode(self.layout, analysis), terms))
+        return *self._batches[-1], segments
+
+    def evaluate(self, weights: Floats) -> tuple[float, Floats]:
+        loss, gradient = self._sum(weights, self._batches)
+        gradient -= self._known
+        return loss - float(np.einsum("i,i", weights, self._known)), gradient
+
+    def expectations(self, weights: Floats) -> Floats:
+        """How often the model expects each weight to be used, whatever the labels say."""
+        free = [(e, [(replace(terms[0][0], added=None), 1.0)]) for e, terms in self._batches]
+        return self._sum(weights, free)[1]
+
+    def _sum(
+        self, weights: Floats, batches: Iterable[tuple[Encoded, Terms]]
+    ) -> tuple[float, Floats]:
+        potentials, gradient, total = Potentials(self.layout, weights), Gradient(self.layout), 0.0
+        for encoded, terms in batches:
+            work = Pass(potentials, encoded, gradient, self._room)
+            total += sum(partition.evaluate(work, sign) for partition, sign in terms)
+            work.finish()
+        return float(total), gradient.total()
+
+    def _agreeing(
+        self, cases: LabelledFields, roles: TokenConstraints, rows: Bools, segments: Segments | None
+    ) -> Partition:
+        """The labellings of some rows that agree with their labels."""
+        fields, by_row = select(cases.rows, np.flatnonzero(rows))
+        used = np.bincount(cases.case_of[fields], minlength=len(cases.labels)) > 0
+        firsts, stops = cases.firsts[used], cases.stops[used]
+        tokens, offsets = ranges(firsts, stops)
+        mask = Added(roles.mask(), roles.of[used[owners(cases.offsets)]])
+        if segments:  # Each field is a case of its own, in order.
+            graph = segments.given(firsts[firsts < stops], stops[firsts < stops])
+            return SegmentPartition(offsets[by_row], tokens, mask, *graph)
+        sequence_of = offsets_of(used)[cases.case_of[fields]]
+        return TuplePartition(offsets, tokens, mask, by_row, sequence_of, self._unlinked)

@@ -1,0 +1,136 @@
+"""Comparing a prediction with gold labels.
+
+Fields match on exact label and boundaries, white space aside. Spans are runs of tokens with one
+label inside a field. A gold label that the model lacks counts as wrong; what has no gold label is
+not scored.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hcrf_core.base.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    count_in,
+    offsets_of,
+    owners,
+    renumbering,
+    select,
+)
+from hcrf_core.crf.labelled_fields import find_labelled_fields
+from hcrf_core.crf.prediction import Prediction
+from hcrf_core.crf.states import OUTSIDE, UNKNOWN, States
+from hcrf_core.text.batch import BETWEEN, Batch, locate_fields
+
+NOTHING = -1  # In an outcome: no such item on this side.
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Gold and predicted items paired by their boundaries. Labels index `names`."""
+
+    names: list[str]
+    rows: Ints
+    gold: Ints
+    predicted: Ints
+
+
+@dataclass(frozen=True)
+class Comparison:
+    fields: Outcomes
+    tokens: Outcomes  # every token with a gold label, `O` too
+    spans: Outcomes
+    field_tokens: Outcomes  # every token, by the label of its field
+    origins: Ints  # by field outcome: the gold field's index in the batch, or -1
+    guesses: Ints  # by field outcome: the predicted field's index, or -1
+    confidences: Floats  # by field outcome; NaN where nothing was predicted
+    scored: Bools  # by row: whether it has a gold field label
+    right: Bools  # by row: whether all its field outcomes agree
+    lost_spans: Ints  # fields of the batch with a span in which no token starts
+
+
+def compare(batch: Batch, prediction: Prediction, states: States) -> Comparison:
+    lexed, placed = locate_fields(batch, segment=prediction.origin is None)
+    cases, guess = find_labelled_fields(batch, lexed.strings, placed), prediction.fields
+    field_names = list(dict.fromkeys([*states.field_labels, *cases.field_names]))
+    token_names = list(dict.fromkeys([*states.token_labels, *cases.token_names]))
+    cases = cases.renumbered(field_names, token_names)
+    gold_labels, between = cases.labels[cases.case_of], field_names.index(BETWEEN)
+
+    # From here on, tokens are numbered through the rows, as often as they occur.
+    gold_at, guess_at = (offsets_of(side.stops - side.firsts) for side in (placed, guess))
+    gold_field, guess_field = owners(gold_at), owners(guess_at)
+    row_of = owners(placed.rows)[gold_field]
+    gold_tokens = cases.token_labels[select(cases.offsets, cases.case_of)[0]]
+    shown = renumbering(states.token_names[: len(states.token_labels)], token_names)
+    guess_tokens = shown[np.minimum(prediction.token_labels, len(shown) - 1)]
+
+    # A gold field that cuts a token cannot be matched.
+    ink = placed.token_ink
+    exact = (ink[placed.firsts] == placed.ink_starts) & (ink[placed.stops] == placed.ink_ends)
+    known = gold_labels != UNKNOWN
+    gold = np.flatnonzero(known & (gold_labels != between))
+    guesses = np.flatnonzero(
+        (count_in(guess_at, ~known[gold_field]) == 0) & (guess.labels != between)
+    )
+    ours, theirs = _pair(
+        gold_at[gold],
+        np.where(exact, gold_at[1:], -1)[gold],
+        guess_at[guesses],
+        guess_at[guesses + 1],
+    )
+    ours, theirs = np.append(gold, -1)[ours], np.append(guesses, -1)[theirs]
+    rows = np.maximum(_at(owners(placed.rows), ours), _at(owners(guess.offsets), theirs))
+    fields = Outcomes(field_names, rows, _at(gold_labels, ours), _at(guess.labels, theirs))
+
+    labelled, judged = gold_tokens != UNKNOWN, known[gold_field]
+    tokens = Outcomes(token_names, row_of[labelled], gold_tokens[labelled], guess_tokens[labelled])
+    by_field = gold_labels[gold_field][judged], guess.labels[guess_field][judged]
+    outside = token_names.index(OUTSIDE)
+    gold_spans = _runs(gold_tokens, gold_field, labelled, outside)
+    guess_spans = _runs(guess_tokens, guess_field, labelled, outside)
+    a, b = _pair(*gold_spans, *guess_spans)
+    a, b = _at(gold_spans[0], a), _at(guess_spans[0], b)
+    spans = Outcomes(
+        token_names, row_of[np.maximum(a, b)], _at(gold_tokens, a), _at(guess_tokens, b)
+    )
+
+    scored = count_in(placed.rows, known & (gold_labels != between)) > 0
+    wrong = np.bincount(rows[fields.gold != fields.predicted], minlength=len(batch)) > 0
+    return Comparison(
+        fields,
+        tokens,
+        spans,
+        Outcomes(field_names, row_of[judged], *by_field),
+        _at(placed.origin, ours),
+        theirs,
+        np.append(guess.confidences, np.nan)[theirs],
+        scored,
+        scored & ~wrong,
+        cases.lost_spans,
+    )
+
+
+def _at(values: Ints, indices: Ints) -> Ints:
+    return np.append(values, NOTHING)[indices]
+
+
+def _runs(labels: Ints, field_of: Ints, judged: Bools, outside: int) -> tuple[Ints, Ints]:
+    """Where each run of one label inside a field starts and stops, among the judged tokens."""
+    labels = np.where(judged, labels, NOTHING)
+    changes = np.ones(len(labels) + 1, bool)
+    changes[1:-1] = (labels[1:] != labels[:-1]) | (field_of[1:] != field_of[:-1])
+    cuts = np.flatnonzero(changes)
+    real = (labels[cuts[:-1]] != NOTHING) & (labels[cuts[:-1]] != outside)
+    return cuts[:-1][real], cuts[1:][real]
+
+
+def _pair(starts: Ints, stops: Ints, other_starts: Ints, other_stops: Ints) -> tuple[Ints, Ints]:
+    """An outer join of two ordered lists of ranges: indices into each, -1 where it has none."""
+    at = other_starts.searchsorted(starts)
+    same = (_at(other_starts, at) == starts) & (_at(other_stops, at) == stops) & (stops >= 0)
+    spare = np.flatnonzero(np.bincount(at[same], minlength=len(other_starts)) == 0)
+    ours = np.concatenate([np.arange(len(starts)), np.full(len(spare), -1)])
+    return ours, np.concatenate([np.where(same, at, -1), spare])

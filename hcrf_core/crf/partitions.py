@@ -1,0 +1,155 @@
+"""Sums of log Z over rows, with their gradients. The likelihood is a difference of two of these."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hcrf_core.base.arrays import Floats, Ints, runs
+from hcrf_core.base.simd import add_rows, aligned
+from hcrf_core.crf.encoding import Encoded
+from hcrf_core.crf.scoring import Gradient, Potentials
+from hcrf_core.lattice.chain import Forced, Forward
+from hcrf_core.lattice.segment_graph import SegmentGraph
+from hcrf_core.lattice.segmenter import Segmenter
+
+# Scores are made and used about this many at a time, which keeps them in the processor's cache.
+SCORES_AT_ONCE = 1 << 17
+# Messages are kept from the forward pass for the backward one; past this many, they are made again.
+MESSAGES_KEPT = 24 << 20
+
+
+class Added(NamedTuple):
+    """The `i`th token of a partition gets `table[rows[i]]` on top of its scores."""
+
+    table: Floats
+    rows: Ints
+
+
+class Pass:
+    """One evaluation on one batch: hands out scores and takes marginals back."""
+
+    def __init__(
+        self, potentials: Potentials, encoded: Encoded, gradient: Gradient, room: Floats
+    ) -> None:
+        self.room = room  # For messages.
+        self.potentials, self.gradient, self._encoded = potentials, gradient, encoded
+        self._types = potentials.type_scores(encoded)
+        self._by_type = aligned(*self._types.shape, value=0.0)
+
+    def scores(self, tokens: Ints) -> Floats:
+        return self.potentials.scores(self._encoded, self._types, tokens)
+
+    def take(self, tokens: Ints, marginals: Floats) -> None:
+        self.gradient.add_scores(self._encoded, self._by_type, tokens, marginals)
+
+    def finish(self) -> None:
+        self.gradient.add_types(self._encoded, self._by_type)
+
+
+@dataclass(frozen=True)
+class _Sequences:
+    """Sequence `v` is `tokens[offsets[v]:offsets[v + 1]]`."""
+
+    offsets: Ints
+    tokens: Ints
+    added: Added | None
+
+    def _scores(self, work: Pass, low: int, high: int) -> tuple[Ints, Floats]:
+        part = slice(self.offsets[low], self.offsets[high])
+        scores = work.scores(self.tokens[part])
+        if self.added:
+            add_rows(scores, np.arange(len(scores)), self.added.table, self.added.rows[part])
+        return self.tokens[part], scores
+
+
+@dataclass(frozen=True)
+class TuplePartition(_Sequences):
+    """Rows of fields, where equal fields are one sequence.
+
+    The token chain runs forward once a sequence, the field chain once a row, and the token chain
+    backward once a sequence, weighted by the marginals of all its occurrences.
+    """
+
+    rows: Ints  # offsets into `sequence_of`
+    sequence_of: Ints
+    unlinked: float  # the share of log Z that is taken with the fields not linked
+
+    def evaluate(self, work: Pass, sign: float) -> float:
+        potentials, gradient = work.potentials, work.gradient
+        tokens, F = potentials.tokens, len(potentials.parts.field_start)
+        pieces = list(runs(self.offsets, SCORES_AT_ONCE // tokens.width))
+        kept: dict[int, tuple[Ints, Forward | Forced]] = {}
+        inside = np.full((len(self.offsets) - 1, potentials.fields.width), -np.inf)
+
+        def forward(low: int, high: int) -> tuple[Ints, Forward | Forced]:
+            which, scores = self._scores(work, low, high)
+            offsets = self.offsets[low : high + 1]
+            room = work.room[2 * tokens.width * offsets[0] :][: 2 * scores.size]
+            fits = len(room) == 2 * scores.size
+            passed = which, tokens.forward(scores, offsets - offsets[0], room if fits else None)
+            if fits:
+                kept[low] = passed
+            return passed
+
+        for low, high in pieces:
+            inside[low:high, :F] = forward(low, high)[1].log_z
+
+        total, weights = 0.0, np.zeros_like(inside)
+        linked = 1 - self.unlinked if potentials.layout.design.graph.link else 0.0
+        for low, high in runs(self.rows, SCORES_AT_ONCE // inside.shape[1]) if linked else ():
+            sequences = self.sequence_of[self.rows[low] : self.rows[high]]
+            rows, share = (
+                self.rows[low : high + 1] - self.rows[low],
+                np.full((high - low, 1), sign * linked),
+            )
+            log_z, marginals, counts = potentials.fields.marginals(
+                inside.take(sequences, 0), rows, share
+            )
+            total += linked * log_z.sum()
+            gradient.add_field_links(counts)
+            add_rows(weights, sequences, marginals, np.arange(len(marginals)))
+        if linked < 1:  # Each field is then a row of its own, so equal fields count once.
+            uses = (1 - linked) * np.bincount(self.sequence_of, minlength=len(inside))[:, None]
+            alone = potentials.field_chain(0.0)
+            log_z, marginals, _ = alone.marginals(inside, np.arange(len(inside) + 1), sign * uses)
+            total += (uses * log_z).sum()
+            weights += marginals
+
+        for low, high in reversed(pieces):
+            which, messages = kept.pop(low) if low in kept else forward(low, high)
+            counts = tokens.no_counts()
+            work.take(which, messages.backward(weights[low:high], counts))
+            gradient.add_token_links(counts)
+        return sign * total
+
+
+@dataclass(frozen=True)
+class SegmentPartition(_Sequences):
+    """Rows of tokens, one sequence each, to be cut into fields as `lanes` allows."""
+
+    lanes: SegmentGraph
+    kinds: Floats  # the features of each kind of segment
+
+    def evaluate(self, work: Pass, sign: float) -> float:
+        potentials, gradient = work.potentials, work.gradient
+        states = potentials.layout.design.states
+        segmenter = Segmenter(
+            potentials.tokens, potentials.fields, self.kinds @ potentials.parts.segment
+        )
+        total = 0.0
+        for low, high in runs(self.offsets, SCORES_AT_ONCE // potentials.tokens.width):
+            which, scores = self._scores(work, low, high)
+            log_z, marginals, expected, _ = segmenter.run(
+                self.lanes, self.offsets[low : high + 1], scores
+            )
+            if sign != 1:
+                for array in (marginals, *expected.tokens, *expected.fields, expected.closing):
+                    array *= sign
+            total += log_z.sum()
+            work.take(which, marginals)
+            gradient.add_token_links(expected.tokens)
+            gradient.add_field_links(expected.fields)
+            by_kind = np.add.reduceat(expected.closing, states.blocks[:-1], axis=1)
+            gradient.parts.segment[:] += self.kinds.T @ by_kind
+        return sign * total

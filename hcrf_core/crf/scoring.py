@@ -1,0 +1,175 @@
+"""From weights to the scores of tokens, and back from marginals to the gradient."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hcrf_core.base.arrays import Floats, Ints
+from hcrf_core.base.jit import helper, kernel, span
+from hcrf_core.base.simd import WIDTH, Vector, aligned, load, prefetch, store
+from hcrf_core.crf.encoding import Encoded, FeatureLists
+from hcrf_core.crf.layout import LinkWeights, WeightLayout
+from hcrf_core.crf.sparse_weights import (
+    AHEAD,
+    Wires,
+    add_outputs,
+    add_weights,
+    empty_rows,
+    fetch,
+    fill_rows,
+)
+from hcrf_core.lattice.chain import Chain
+from hcrf_core.lattice.recursions import Counts
+
+
+class Table(NamedTuple):
+    """The vocabulary's weights, or their gradient."""
+
+    dense: Floats  # (wires.rows, outputs): those features' columns already added up
+    sparse: Floats  # by weight
+    wires: Wires
+
+
+class Potentials:
+    """A weight vector, arranged for the lattices."""
+
+    def __init__(self, layout: WeightLayout, weights: Floats) -> None:
+        self.layout = layout
+        self.parts = parts = layout.unpack(weights)
+        states, wiring = layout.design.states, layout.design.wiring
+        self.tokens = Chain(parts.token_start, parts.token_end, parts.token_step, states.blocks)
+        self._chains: dict[float, Chain] = {}
+        self.fields = self.field_chain(1.0)
+        self._bias = np.zeros((1, len(wiring)))
+        self._bias[0, : self.tokens.width] = -np.inf
+        self._bias[0, : len(states)] = parts.pair
+        dense, full = aligned(layout.wires.rows, len(wiring)), layout.dense_part(weights)
+        np.matmul(full, wiring.T.astype(float), out=dense[: len(full)])
+        dense[len(full) :] = 0.0
+        fill_rows(layout.wires, weights, dense.reshape(-1))
+        self._table = Table(dense, weights, layout.wires)
+
+    def field_chain(self, strength: float) -> Chain:
+        """The field chain with its scores multiplied by `strength`."""
+        if strength not in self._chains:
+            links = self.parts.field_start, self.parts.field_end, self.parts.field_step
+            start, end, step = (strength * part for part in links)
+            self._chains[strength] = Chain(start, end, step, np.array([0, len(start)]))
+        return self._chains[strength]
+
+    def type_scores(self, encoded: Encoded) -> Floats:
+        """(types, outputs)."""
+        return self._scores(encoded.types, self._bias, np.arange(len(encoded.types.base)))
+
+    def scores(self, encoded: Encoded, type_scores: Floats, tokens: Ints) -> Floats:
+        """(tokens, outputs)."""
+        return self._scores(encoded.tokens, type_scores, tokens)
+
+    def _scores(self, lists: FeatureLists, base: Floats, items: Ints) -> Floats:
+        out = aligned(len(items), base.shape[1])
+        _score(self._table, lists, items, base, out)
+        return out
+
+
+class Gradient:
+    """Adds up gradients by scores into one by weights: the transpose of `Potentials`."""
+
+    def __init__(self, layout: WeightLayout) -> None:
+        self._layout, outputs = layout, len(layout.design.wiring)
+        dense = aligned(layout.wires.rows, outputs, value=0.0)
+        self._table = Table(dense, np.zeros(layout.size), layout.wires)
+        self.parts = layout.unpack(self._table.sparse)
+        self._bias = aligned(1, outputs, value=0.0)
+
+    def add_scores(
+        self, encoded: Encoded, by_type: Floats, tokens: Ints, marginals: Floats
+    ) -> None:
+        """Leaves the share of the tokens' types in `by_type`, for `add_types`."""
+        _scatter(self._table, encoded.tokens, tokens, by_type, marginals)
+
+    def add_types(self, encoded: Encoded, by_type: Floats) -> None:
+        _scatter(self._table, encoded.types, np.arange(len(by_type)), self._bias, by_type)
+
+    def add_token_links(self, counts: Counts) -> None:
+        _add_counts(self.parts[1:4], counts)
+
+    def add_field_links(self, counts: Counts) -> None:
+        _add_counts(self.parts[4:7], counts)
+
+    def total(self) -> Floats:
+        layout, gradient = self._layout, self._table.sparse
+        dense, full = self._table.dense, layout.dense_part(gradient)
+        np.matmul(dense[: len(full)], layout.design.wiring.astype(float), out=full)
+        empty_rows(layout.wires, gradient, dense.reshape(-1))
+        parts = LinkWeights(self._bias[0, : len(self.parts.pair)], *self.parts[1:])
+        gradient[layout.feature_weights :] = layout.pack(parts)
+        return gradient
+
+
+def _add_counts(targets: tuple[Floats, ...], counts: Counts) -> None:
+    for target, count in zip(targets, counts, strict=True):
+        target += count[tuple(map(slice, target.shape))]
+
+
+@helper
+def _next_base(lists: FeatureLists, item: int) -> int:
+    return lists.base[min(item + 4, len(lists.base) - 1)]
+
+
+@helper
+def _fetch_pair(row: Floats, a: int, b: int) -> None:
+    prefetch(row, a)
+    prefetch(row, b)
+
+
+@helper
+def _row(table: Table, lists: FeatureLists, f: int, a: int, b: int) -> int:
+    """The row of a common feature. Two vectors of a later one's are asked for meanwhile."""
+    _fetch_pair(table.dense[lists.common[f + np.uint64(AHEAD)]], a, b)
+    return lists.common[f]
+
+
+# Both kernels take two vectors at a time, at `a` and `b`. The last of an odd number is both.
+@kernel
+def _score(table: Table, lists: FeatureLists, items: Ints, base: Floats, out: Floats) -> None:
+    for i in range(len(items)):
+        here, after = lists.bounds[items[i]], lists.bounds[items[i] + 1]
+        own, later = base[lists.base[items[i]]], base[_next_base(lists, items[i])]
+        for a in range(0, len(own), 2 * WIDTH):
+            b = min(a + WIDTH, len(own) - WIDTH)
+            _fetch_pair(later, a, b)
+            x, y = load(own, a), load(own, b)
+            for f in span(here[0], after[0]):
+                row = table.dense[_row(table, lists, f, a, b)]
+                x, y = x + load(row, a), y + load(row, b)
+            store(out[i], a, x)
+            store(out[i], b, y)
+        for f in span(here[1], after[1]):
+            fetch(table.wires, table.sparse, lists.rare, f)
+            add_weights(table.wires, lists.rare[f], lists.rare[f] + 1, table.sparse, out[i])
+
+
+@helper
+def _add_pair(row: Floats, a: int, b: int, x: Vector, y: Vector) -> None:
+    x, y = x + load(row, a), y + load(row, b)
+    store(row, a, x)
+    store(row, b, y)
+
+
+@kernel
+def _scatter(
+    table: Table, lists: FeatureLists, items: Ints, base: Floats, marginals: Floats
+) -> None:
+    for i in range(len(items)):
+        here, after = lists.bounds[items[i]], lists.bounds[items[i] + 1]
+        own, later = base[lists.base[items[i]]], base[_next_base(lists, items[i])]
+        for a in range(0, len(own), 2 * WIDTH):
+            b = min(a + WIDTH, len(own) - WIDTH)
+            _fetch_pair(later, a, b)
+            x, y = load(marginals[i], a), load(marginals[i], b)
+            _add_pair(own, a, b, x, y)
+            for f in span(here[0], after[0]):
+                _add_pair(table.dense[_row(table, lists, f, a, b)], a, b, x, y)
+        for f in span(here[1], after[1]):
+            fetch(table.wires, table.sparse, lists.rare, f)
+            add_outputs(table.wires, lists.rare[f], lists.rare[f] + 1, table.sparse, marginals[i])

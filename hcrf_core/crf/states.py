@@ -1,0 +1,96 @@
+"""The states of the token chain: a list of (field label, token label) pairs."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from hcrf_core.base.arrays import Bools, Ints, offsets_of
+
+OUTSIDE = "O"  # The label of a token that no span covers, in a field that has spans.
+UNKNOWN = -1
+
+
+@dataclass
+class LabelCounts:
+    """What labelled data shows. Counts from several shards add up."""
+
+    fields: Counter[str] = field(default_factory=Counter)
+    pairs: Counter[tuple[str, str]] = field(default_factory=Counter)
+    # The token labels that occur together in a field whose own label is unknown.
+    orphans: set[frozenset[str]] = field(default_factory=set)
+
+    def update(self, other: "LabelCounts") -> None:
+        self.fields.update(other.fields)
+        self.pairs.update(other.pairs)
+        self.orphans |= other.orphans
+
+
+@dataclass(frozen=True)
+class States:
+    """Pairs are sorted by field label, so each field label has one block of states.
+
+    A field label that was never given spans has one state, whose token label is numbered from
+    `len(token_labels)` up and is never shown. Features of its first and last token give it inner
+    structure; several latent states were slower to train and no more accurate.
+    """
+
+    field_labels: list[str]
+    token_labels: list[str]
+    field_of: Ints
+    token_of: Ints
+
+    @classmethod
+    def choose(cls, seen: LabelCounts, *, tokens: bool, full_product: bool) -> "States":
+        """The pairs seen or, with `full_product`, all. Without `tokens`, one state a label."""
+        inner: dict[str, set[str]] = {label: set() for label in sorted(seen.fields)}
+        if tokens:
+            for field_label, token_label in seen.pairs:
+                inner[field_label].add(token_label)
+            hosts = [labels for labels in inner.values() if labels] or list(inner.values())
+            homeless = [group for group in seen.orphans if not any(group <= h for h in hosts)]
+            everywhere = set().union(*homeless, *(hosts if full_product else ()))
+            for labels in hosts:
+                labels |= everywhere
+        names = sorted(set().union(*inner.values()))
+        number = {name: k for k, name in enumerate(names)}
+        pairs, hidden = [], len(names)
+        for f, labels in enumerate(inner.values()):
+            if labels:
+                pairs += [(f, number[label]) for label in sorted(labels)]
+            else:
+                pairs.append((f, hidden))
+                hidden += 1
+        field_of, token_of = np.array(pairs, np.int64).T.copy()
+        return cls(list(inner), names, field_of, token_of)
+
+    def __len__(self) -> int:
+        return len(self.field_of)
+
+    @cached_property
+    def blocks(self) -> Ints:
+        return offsets_of(np.bincount(self.field_of))
+
+    @cached_property
+    def has_spans(self) -> Bools:
+        """By field label."""
+        return self.token_of[self.blocks[:-1]] < len(self.token_labels)
+
+    @cached_property
+    def by_token_label(self) -> tuple[Ints, Ints]:
+        """Offsets by token label into a list of its states."""
+        return offsets_of(np.bincount(self.token_of)), self.token_of.argsort(kind="stable")
+
+    @cached_property
+    def token_names(self) -> list[str]:
+        """Of every token label. One that is never shown is named after its field label."""
+        spanless = np.flatnonzero(~self.has_spans)
+        return self.token_labels + [f"({self.field_labels[f]})" for f in spanless]
+
+    def allowed(self, field_labels: Ints, token_labels: Ints) -> Bools:
+        """(tokens, states): which states agree with each token's labels, known or `UNKNOWN`."""
+        fields, tokens = field_labels[:, None], token_labels[:, None]
+        return ((fields == self.field_of) | (fields == UNKNOWN)) & (
+            (tokens == self.token_of) | (tokens == UNKNOWN)
+        )

@@ -1,0 +1,1 @@
+"""The features of a token, and the language in which feature sets are written."""

@@ -1,0 +1,1 @@
+"""Exact inference on scores: linear chains and semi-Markov chains."""

@@ -1,0 +1,215 @@
+"""The forward and backward passes of `chain`, which describes their arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hcrf_core.base.arrays import Floats, Ints
+from hcrf_core.base.jit import helper, kernel, span
+from hcrf_core.base.simd import (
+    WIDTH,
+    Vector,
+    add_to,
+    extent,
+    largest,
+    load,
+    maximum,
+    minimum,
+    prefetch,
+    replace,
+    smallest,
+    splat,
+    store,
+)
+from hcrf_core.lattice.semiring import (
+    Ring,
+    from_score,
+    inverse,
+    is_scaled,
+    plus,
+    plus_one,
+    times,
+    to_probability,
+    zero,
+)
+
+# Within these bounds nothing that could matter later underflows in scaled probabilities.
+MAX_LINK = 60.0
+_MAX_SPREAD = 300.0
+_DRIFT = 1e60
+
+_AHEAD = 8  # Messages are asked for from memory this many positions early.
+GROUP = 4  # Products with the steps are unrolled over this many states.
+
+
+class Links(NamedTuple):
+    """A chain as kernels see it, in one ring."""
+
+    start: Floats  # (S,)
+    end: Floats  # (S,)
+    step: Floats  # (S, S), [previous, current]
+    back: Floats  # (S, S), [current, previous]
+    blocks: Ints  # (B + 1,) offsets
+    reach: Ints  # (S / WIDTH, 2): the groups of states that share a block with any of a vector's
+
+
+class Counts(NamedTuple):
+    """Expected uses of a chain's scores."""
+
+    start: Floats
+    end: Floats
+    step: Floats
+
+
+@helper
+def carry(ring: Ring, source: Floats, matrix: Floats, reach: Ints, at: int) -> Vector:
+    """One vector of the product `source @ matrix`, skipping the zeros between blocks."""
+    even = odd = splat(zero(ring))  # Two sums, so that each step need not wait for the last.
+    for group in range(reach[at // WIDTH, 0], reach[at // WIDTH, 1]):
+        for pair in range(2):
+            j, k = _in_group(group, 2 * pair), _in_group(group, 2 * pair + 1)
+            even = plus(ring, even, times(ring, source[j], load(matrix[j], at)))
+            odd = plus(ring, odd, times(ring, source[k], load(matrix[k], at)))
+    return plus(ring, even, odd)
+
+
+@helper
+def count_steps(
+    ring: Ring, links: Links, before: Floats, after: Vector, weight: Vector, at: int, out: Floats
+) -> None:
+    """out[j, k] += weight[k] * before[j] * step[j, k] * after[k], for one vector of k.
+
+    In scaled probabilities the factor `step` is left to `Chain.complete`.
+    """
+    for group in range(links.reach[at // WIDTH, 0], links.reach[at // WIDTH, 1]):
+        for i in range(GROUP):
+            j = _in_group(group, i)
+            if is_scaled(ring):
+                add_to(out[j], at, before[j] * (after * weight))
+            else:
+                path = before[j] + load(links.step[j], at) + after
+                add_to(out[j], at, to_probability(ring, path) * weight)
+
+
+@helper
+def _in_group(group: int, i: int) -> np.uint64:
+    return np.uint64(GROUP * group + i)
+
+
+@kernel
+def forward(
+    ring: Ring,
+    links: Links,
+    scores: Floats,
+    offsets: Ints,
+    emit: Floats,
+    alpha: Floats,
+    z: Floats,
+    log_scale: Floats,
+) -> bool:
+    """False if the ring was not exact. A block's true z is the one stored times exp(log_scale)."""
+    for v in range(len(offsets) - 1):
+        part = slice(offsets[v], offsets[v + 1])
+        if not _forward_one(ring, links, scores[part], emit[part], alpha[part], log_scale[v]):
+            return False
+        last = offsets[v + 1] - 1
+        for b in range(len(links.blocks) - 1):
+            if last < offsets[v]:  # An empty sequence has one path, with a score of 0.
+                z[v, b] = 1.0 if is_scaled(ring) else 0.0
+                continue
+            mass = zero(ring)
+            for s in span(links.blocks[b], links.blocks[b + 1]):
+                mass = plus_one(ring, mass, times(ring, alpha[last, s], links.end[s]))
+            z[v, b] = mass
+    return True
+
+
+@helper
+def _forward_one(
+    ring: Ring, links: Links, scores: Floats, emit: Floats, alpha: Floats, log_scale: Floats
+) -> bool:
+    """Every scaling is folded into `emit`, so the backward pass needs none of its own."""
+    T, S = scores.shape
+    B = len(links.blocks) - 1
+    for b in range(B):
+        log_scale[b] = 0.0
+    common = 0.0
+    # alpha[t, k] = emit[t, k] * sum_j alpha[t-1, j] * step[j, k]
+    for t in range(T):
+        bottom, top = extent(scores[t], 0, S)
+        if is_scaled(ring) and B > 1 and top - bottom > _MAX_SPREAD:
+            return False
+        common += top
+        low, high = splat(1.0), splat(1.0)
+        for at in range(0, S, WIDTH):
+            if t == 0:
+                incoming = load(links.start, at)
+            else:
+                incoming = carry(ring, alpha[t - 1], links.step, links.reach, at)
+            prefetch(alpha[t], at + _AHEAD * S)
+            prefetch(emit[t], at + _AHEAD * S)
+            emitted = from_score(ring, load(scores[t], at) - top)
+            reached = times(ring, emitted, incoming)
+            store(emit[t], at, emitted)
+            store(alpha[t], at, reached)
+            low, high = minimum(low, replace(reached, 0.0, 1.0)), maximum(high, reached)
+        if is_scaled(ring) and (smallest(low) < 1 / _DRIFT or largest(high) > _DRIFT):
+            _rescale(links.blocks, emit[t], alpha[t], log_scale)
+    for b in range(B):
+        log_scale[b] += common
+    return True
+
+
+@helper
+def _rescale(blocks: Ints, emit: Floats, alpha: Floats, log_scale: Floats) -> None:
+    for b in range(len(blocks) - 1):
+        mass = 0.0
+        for s in span(blocks[b], blocks[b + 1]):
+            mass += alpha[s]
+        if mass > 0:
+            log_scale[b] += np.log(mass)
+            for s in span(blocks[b], blocks[b + 1]):
+                emit[s] /= mass
+                alpha[s] /= mass
+
+
+@kernel
+def backward(
+    ring: Ring,
+    links: Links,
+    offsets: Ints,
+    emit: Floats,
+    alpha: Floats,
+    z: Floats,
+    weights: Floats,
+    work: Floats,
+    counts: Counts,
+) -> None:
+    S = alpha.shape[1]
+    beta, ahead, weight = work[0], work[1], work[2]
+    for s in range(S):
+        beta[s], weight[s] = zero(ring), 0.0
+    for v in range(len(offsets) - 2, -1, -1):  # Memory is read fastest in one direction.
+        first, last = offsets[v], offsets[v + 1] - 1
+        for b in range(len(links.blocks) - 1):
+            share = inverse(ring, z[v, b])
+            for s in span(links.blocks[b], links.blocks[b + 1]):
+                beta[s], weight[s] = times(ring, links.end[s], share), weights[v, b]
+        # beta[t-1, j] = sum_k step[j, k] * emit[t, k] * beta[t, k]
+        for t in range(last, first - 1, -1):
+            for at in range(0, S, WIDTH):
+                prefetch(alpha[t], at - _AHEAD * S)
+                prefetch(emit[t], at - _AHEAD * S)
+                through = times(ring, load(alpha[t], at), load(beta, at))
+                marginal = to_probability(ring, through) * load(weight, at)
+                store(alpha[t], at, marginal)
+                if t == last:
+                    add_to(counts.end, at, marginal)
+                if t == first:
+                    add_to(counts.start, at, marginal)
+                else:
+                    after = times(ring, load(emit[t], at), load(beta, at))
+                    store(ahead, at, after)
+                    count_steps(ring, links, alpha[t - 1], after, load(weight, at), at, counts.step)
+            for at in range(0, S if t > first else 0, WIDTH):
+                store(beta, at, carry(ring, ahead, links.back, links.reach, at))

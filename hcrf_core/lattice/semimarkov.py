@@ -1,0 +1,264 @@
+"""Forward and backward over one row whose field boundaries are unknown.
+
+This is the semi-Markov CRF of the second paper (its section 4.4), with the token chain inside each
+segment and the field chain between segments. `lanes` lays out the graph and `segmenter` calls this.
+
+Sizes: T tokens, S states and F field labels, both padded. A row of `scores` holds a token's S state
+scores, then F for a field that begins there, then F for one that ends there.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hcrf_core.base.arrays import Floats, Ints
+from hcrf_core.base.jit import helper
+from hcrf_core.base.simd import (
+    WIDTH,
+    add_to,
+    extent,
+    fill,
+    largest,
+    load,
+    maximum,
+    minimum,
+    replace,
+    smallest,
+    splat,
+    store,
+)
+from hcrf_core.lattice.recursions import Counts, Links, carry, count_steps
+from hcrf_core.lattice.segment_graph import SegmentGraph
+from hcrf_core.lattice.semiring import (
+    Ring,
+    from_score,
+    inverse,
+    is_scaled,
+    plus,
+    plus_one,
+    times,
+    to_probability,
+    to_score,
+    zero,
+)
+
+# Bounds within which scaled probabilities are exact. Where a field may begin at any token, what
+# underflows can always be replaced at a bounded cost; between given boundaries nothing may.
+MAX_BOUNDARY = 250.0
+_MAX_SPREAD = 200.0
+_TINY = 1e-170
+_DRIFT = 1e20
+
+
+class Mapping(NamedTuple):
+    """A matrix of ones and zeros in some ring, for `carry`."""
+
+    matrix: Floats
+    reach: Ints
+
+
+class Lattice(NamedTuple):
+    """The scores that do not depend on the token, in one ring."""
+
+    tokens: Links
+    fields: Links
+    closing: Floats  # (kinds, S): a segment's kind with the token chain's end score
+    spread: Mapping  # (F, S): from a field label to each of its states
+    collect: Mapping  # (S, F)
+    room: float  # what `MAX_BOUNDARY` leaves for begin and end scores
+
+
+class Messages(NamedTuple):
+    """One row's messages, by token or by slot."""
+
+    emit: Floats  # (T, S + 2F): `scores` in the ring
+    log_scale: Floats  # (T,): true messages are those stored times exp(log_scale)
+    entering: Floats  # (T, F): into a field that begins at t, before its begin score
+    closed: Floats  # (T, F): out of a field that ends at t
+    leaving: Floats  # (T, S): backward, from the end of a field at t
+    merged: Floats  # (slots, S): the sum of the slots that lead here
+    alpha: Floats  # (slots, S)
+    onward: Floats  # (slots, S): backward, to a slot that leads here
+    states: Floats  # (2, S) scratch
+    labels: Floats  # (2, F) scratch
+
+
+class Expected(NamedTuple):
+    """Expected uses of a lattice's scores."""
+
+    tokens: Counts  # `end` stays zero: it is the sum of `closing`
+    fields: Counts
+    closing: Floats
+
+
+@helper
+def forward(
+    ring: Ring, lattice: Lattice, lanes: SegmentGraph, first: int, scores: Floats, m: Messages
+) -> float:
+    """Fill the forward messages of the row that starts at token `first`. Returns its log Z.
+
+    Returns NaN if the ring was not exact.
+    """
+    tokens, fields = lattice.tokens, lattice.fields
+    spread, collect = lattice.spread, lattice.collect
+    T, S, F = len(scores), len(tokens.start), len(fields.start)
+    base, opening, ending = lanes.slots[first], m.labels[0], m.states[0]
+    log_scale = 0.0
+    for t in range(T):
+        emit, closed = m.emit[t], m.closed[t]
+        low, high = lanes.slots[first + t] - base, lanes.slots[first + t + 1] - base
+        fresh = lanes.fresh[first + t]
+        bottom, top = extent(scores[t], 0, S)
+        least, most = extent(scores[t], S, S + 2 * F)
+        confined = t + 1 < T and not lanes.fresh[first + t + 1]
+        if is_scaled(ring) and (
+            2 * max(most, -least) > lattice.room or (confined and top - bottom > _MAX_SPREAD)
+        ):
+            return np.nan
+        log_scale += top
+        for at in range(0, S + 2 * F, WIDTH):
+            store(emit, at, from_score(ring, load(scores[t], at) - (top if at < S else 0.0)))
+
+        # entering[t, f] = sum_g closed[t-1, g] * step[g, f]
+        if fresh:
+            for at in range(0, F, WIDTH):
+                if t == 0:
+                    entering = load(fields.start, at)
+                else:
+                    entering = carry(ring, m.closed[t - 1], fields.step, fields.reach, at)
+                store(m.entering[t], at, entering)
+                store(opening, at, times(ring, entering, load(emit, S + at)))
+        for slot in range(low + int(fresh), high):
+            fill(m.merged[slot], zero(ring))
+        for slot in range(lanes.slots[first + t - 1] - base if t else low, low):
+            if lanes.onward[base + slot] >= 0:
+                merged = m.merged[lanes.onward[base + slot] - base]
+                for at in range(0, S, WIDTH):
+                    store(merged, at, plus(ring, load(merged, at), load(m.alpha[slot], at)))
+
+        # alpha[slot, k] = emit[t, k] * sum_j merged[slot, j] * step[j, k]
+        # or, in the fresh slot, emit[t, k] * opening[the field of k] * start[k]
+        fill(ending, zero(ring))
+        small, large = splat(1.0), splat(0.0)
+        for slot in range(low, high):
+            kind = lanes.kind[base + slot]
+            for at in range(0, S, WIDTH):
+                if fresh and slot == low:
+                    incoming = carry(ring, opening, spread.matrix, spread.reach, at)
+                    incoming = times(ring, incoming, load(tokens.start, at))
+                else:
+                    incoming = carry(ring, m.merged[slot], tokens.step, tokens.reach, at)
+                alpha = times(ring, incoming, load(emit, at))
+                store(m.alpha[slot], at, alpha)
+                small, large = minimum(small, replace(alpha, 0.0, 1.0)), maximum(large, alpha)
+                if kind >= 0:
+                    done = times(ring, alpha, load(lattice.closing[kind], at))
+                    store(ending, at, plus(ring, load(ending, at), done))
+
+        # closed[t, f] = end[t, f] * the sum of `ending` over the states of f
+        for at in range(0, F, WIDTH):
+            inside = carry(ring, ending, collect.matrix, collect.reach, at)
+            store(closed, at, times(ring, inside, load(emit, S + F + at)))
+        if is_scaled(ring):
+            peak = largest(large)
+            if confined and smallest(small) < _TINY:
+                return np.nan
+            if peak > _DRIFT or 0 < peak < 1 / _DRIFT:
+                log_scale += np.log(peak)
+                _divide(emit[:S], peak)
+                _divide(closed, peak)
+                for slot in range(low, high):
+                    _divide(m.alpha[slot], peak)
+        m.log_scale[t] = log_scale
+    return log_scale + to_score(ring, _scaled_z(ring, fields, m.closed[T - 1]))
+
+
+@helper
+def _divide(values: Floats, divisor: float) -> None:
+    for at in range(0, len(values), WIDTH):
+        store(values, at, load(values, at) * (1 / divisor))
+
+
+@helper
+def _scaled_z(ring: Ring, fields: Links, closed: Floats) -> float:
+    z = zero(ring)
+    for f in range(len(closed)):
+        z = plus_one(ring, z, times(ring, closed[f], fields.end[f]))
+    return z
+
+
+@helper
+def backward(
+    ring: Ring,
+    lattice: Lattice,
+    lanes: SegmentGraph,
+    first: int,
+    m: Messages,
+    marginals: Floats,
+    expected: Expected,
+) -> None:
+    """Fill the backward messages and the row's `marginals`, laid out as its scores are."""
+    tokens, fields = lattice.tokens, lattice.fields
+    spread, collect = lattice.spread, lattice.collect
+    T, S, F = len(marginals), len(tokens.start), len(fields.start)
+    base, ahead, one = lanes.slots[first], m.states[0], splat(1.0)
+    after, opened = m.labels[0], m.labels[1]  # Backward: to `closed`, and to `entering`.
+    share = inverse(ring, _scaled_z(ring, fields, m.closed[T - 1]))
+    for t in range(T - 1, -1, -1):
+        emit, leaving, out = m.emit[t], m.leaving[t], marginals[t]
+        low, high = lanes.slots[first + t] - base, lanes.slots[first + t + 1] - base
+        fill(out, 0.0)
+        # after[g] = sum_f step[g, f] * opened[f], where `opened` is still that of t + 1
+        if t == T - 1 or lanes.fresh[first + t + 1]:
+            for at in range(0, F, WIDTH):
+                if t == T - 1:
+                    beta = times(ring, load(fields.end, at), share)
+                else:
+                    beta = carry(ring, opened, fields.back, fields.reach, at)
+                    count_steps(
+                        ring, fields, m.closed[t], load(opened, at), one, at, expected.fields.step
+                    )
+                ends_here = to_probability(ring, times(ring, load(m.closed[t], at), beta))
+                store(out, S + F + at, ends_here)
+                store(after, at, times(ring, beta, load(emit, S + F + at)))
+                if t == T - 1:
+                    add_to(expected.fields.end, at, ends_here)
+            for at in range(0, S, WIDTH):
+                store(leaving, at, carry(ring, after, spread.matrix, spread.reach, at))
+        else:
+            fill(leaving, zero(ring))
+
+        # beta[slot] = closing[kind] * leaving + onward[next slot]
+        for slot in range(low, high):
+            kind, following = lanes.kind[base + slot], lanes.onward[base + slot]
+            fresh = slot == low and lanes.fresh[first + t]
+            for at in range(0, S, WIDTH):
+                alpha, beta = load(m.alpha[slot], at), splat(zero(ring))
+                if kind >= 0:
+                    beta = times(ring, load(lattice.closing[kind], at), load(leaving, at))
+                    add_to(
+                        expected.closing[kind], at, to_probability(ring, times(ring, alpha, beta))
+                    )
+                if following >= 0:
+                    beta = plus(ring, beta, load(m.onward[following - base], at))
+                through = to_probability(ring, times(ring, alpha, beta))
+                add_to(out, at, through)
+                beta = times(ring, beta, load(emit, at))
+                if fresh:
+                    add_to(expected.tokens.start, at, through)
+                    store(ahead, at, times(ring, beta, load(tokens.start, at)))
+                else:
+                    store(ahead, at, beta)
+                    count_steps(ring, tokens, m.merged[slot], beta, one, at, expected.tokens.step)
+            if fresh:
+                for at in range(0, F, WIDTH):
+                    beta = carry(ring, ahead, collect.matrix, collect.reach, at)
+                    beta = times(ring, beta, load(emit, S + at))
+                    store(opened, at, beta)
+                    begins = to_probability(ring, times(ring, load(m.entering[t], at), beta))
+                    store(out, S + at, begins)
+                    if t == 0:
+                        add_to(expected.fields.start, at, begins)
+            else:
+                for at in range(0, S, WIDTH):
+                    store(m.onward[slot], at, carry(ring, ahead, tokens.back, tokens.reach, at))

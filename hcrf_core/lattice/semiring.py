@@ -1,0 +1,74 @@
+"""The three arithmetics in which the lattices' recursions run.
+
+A kernel takes one of these as its first argument and is compiled once for each:
+
+- `SCALED` sums probabilities, rescaled as they drift. It is the fast one, and says when scores
+  are too far apart for it to be exact.
+- `LOG` sums in log space. It is exact for any scores, and runs when `SCALED` declines.
+- `BEST` takes maxima of scores, for decoding.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import overload
+
+from hcrf_core.base.jit import INLINED
+from hcrf_core.base.simd import Vector, exp, log, maximum, minimum, replace
+
+
+class _Scaled(NamedTuple):
+    pass
+
+
+class _Log(NamedTuple):
+    pass
+
+
+class _Best(NamedTuple):
+    pass
+
+
+Ring = _Scaled | _Log | _Best
+SCALED, LOG, BEST = _Scaled(), _Log(), _Best()
+
+
+def _operation(scaled: Any, logarithmic: Any, best: Any = None) -> Callable[..., Any]:
+    """A function of a ring and up to two values, whose body is chosen when it is compiled."""
+    bodies = {_Scaled: scaled, _Log: logarithmic, _Best: best or logarithmic}
+    shapes: list[tuple[Any, Any]] = [
+        (lambda ring: bodies[type(ring)](ring), lambda ring: bodies[ring.instance_class]),
+        (lambda ring, a: bodies[type(ring)](ring, a), lambda ring, a: bodies[ring.instance_class]),
+        (
+            lambda ring, a, b: bodies[type(ring)](ring, a, b),
+            lambda ring, a, b: bodies[ring.instance_class],
+        ),
+    ]
+    plain, choose = shapes[scaled.__code__.co_argcount - 1]
+    overload(plain, jit_options=INLINED, strict=False)(choose)
+    return plain
+
+
+def _log_add(ring: Ring, a: Vector, b: Vector) -> Vector:
+    high = maximum(a, b)
+    return high + log(1.0 + exp(minimum(a, b) - replace(high, -np.inf, 0.0)))
+
+
+is_scaled = _operation(lambda ring: True, lambda ring: False)
+zero = _operation(lambda ring: 0.0, lambda ring: -np.inf)
+
+# On vectors or floats.
+times = _operation(lambda ring, a, b: a * b, lambda ring, a, b: a + b)
+
+# On vectors.
+plus = _operation(lambda ring, a, b: a + b, _log_add, lambda ring, a, b: maximum(a, b))
+from_score = _operation(lambda ring, a: exp(a), lambda ring, a: a)
+to_probability = _operation(lambda ring, a: a, lambda ring, a: exp(a))
+
+# On floats. The inverse of zero is zero: what cannot happen has no share to divide.
+plus_one = _operation(lambda ring, a, b: a + b, lambda ring, a, b: np.logaddexp(a, b))
+to_score = _operation(lambda ring, a: np.log(a) if a != 0 else -np.inf, lambda ring, a: a)
+inverse = _operation(
+    lambda ring, a: 1 / a if a != 0 else 0.0, lambda ring, a: -a if a != -np.inf else a
+)

@@ -1,0 +1,75 @@
+"""The k best paths through a `chain`."""
+
+import numpy as np
+
+from hcrf_core.base.arrays import Floats, Ints
+from hcrf_core.base.jit import helper, kernel, span
+from hcrf_core.base.simd import WIDTH, load, store
+from hcrf_core.lattice.recursions import Links, carry
+from hcrf_core.lattice.semiring import BEST
+
+
+@helper
+def rank_of(ranking: Floats, score: float) -> int:
+    """Where `score` belongs in a descending ranking, after its equals; its length if nowhere."""
+    place = len(ranking)
+    while place and ranking[place - 1] < score:
+        place -= 1
+    return place
+
+
+@kernel
+def best(
+    links: Links,
+    scores: Floats,
+    offsets: Ints,
+    blocks: Ints,
+    alpha: Floats,
+    beam: Floats,
+    trail: Ints,
+    paths: Ints,
+    totals: Floats,
+) -> None:
+    """Max-sum forward, then a backward beam of the k best endings.
+
+    The forward pass knows the best way into every ending, so a beam of k loses none of the k best.
+    """
+    tails, new_tails = beam[0], beam[1]
+    k = len(tails)
+    for v in range(len(offsets) - 1):
+        first, T = offsets[v], offsets[v + 1] - offsets[v]
+        low, high = links.blocks[blocks[v]], links.blocks[blocks[v] + 1]
+        ranking = totals[v]
+        if T == 0:
+            ranking[0] = 0.0
+        # alpha[t, k] = scores[t, k] + max_j alpha[t-1, j] + step[j, k]
+        for t in range(T):
+            for at in range(low - low % WIDTH, high, WIDTH):
+                if t == 0:
+                    incoming = load(links.start, at)
+                else:
+                    incoming = carry(BEST, alpha[t - 1], links.step, links.reach, at)
+                store(alpha[t], at, incoming + load(scores[first + t], at))
+        alive, tails[0] = 1, 0.0
+        for t in range(T - 1, -1, -1):
+            for r in range(k):
+                ranking[r] = -np.inf
+            found = 0
+            for parent in range(alive):
+                onward = links.end if t == T - 1 else links.back[trail[t + 1, parent, 0]]
+                for s in span(low, high):
+                    tail = tails[parent] + onward[s]
+                    place = rank_of(ranking, alpha[t, s] + tail)
+                    if place < k:
+                        for r in range(k - 1, place, -1):
+                            ranking[r], new_tails[r] = ranking[r - 1], new_tails[r - 1]
+                            trail[t, r, 0], trail[t, r, 1] = trail[t, r - 1, 0], trail[t, r - 1, 1]
+                        ranking[place] = alpha[t, s] + tail
+                        new_tails[place] = tail + scores[first + t, s]
+                        trail[t, place, 0], trail[t, place, 1] = s, parent
+                        found += 1
+            alive, tails, new_tails = min(found, k), new_tails, tails
+        for rank in range(alive):
+            r = rank
+            for t in range(T):
+                paths[rank, first + t], r = trail[t, r, 0], trail[t, r, 1]

@@ -1,0 +1,1 @@
+"""The optimiser and its priors, and the measures that domain adaptation uses."""

@@ -1,0 +1,128 @@
+"""Minimising a likelihood plus a penalty per weight, by L-BFGS."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from hcrf_core.base.arrays import Floats
+from hcrf_core.learning.lbfgs import Curvature
+
+Prior = Literal["gaussian", "exponential", "hyperbolic"]
+Objective = Callable[[Floats], tuple[float, Floats]]
+
+_BACKTRACKS = 20
+_PERIOD = 5  # Iterations over which the loss must keep falling.
+_SHARPNESS = 10.0  # The hyperbolic prior is rounded within about 1 / this of zero.
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """A prior on each weight (the second paper's section 5.3), as a cost.
+
+    With d = weight - centre, a weight costs its strength times: d^2 / 2 (gaussian); d, which may
+    not be negative (exponential); or a smooth |d|, log cosh(10 d) / 10 (hyperbolic). An infinite
+    strength holds the weight at its centre.
+    """
+
+    prior: Prior
+    strengths: Floats
+    centre: Floats
+
+    def cost(self, weights: Floats) -> tuple[float, Floats]:
+        d = weights - self.centre
+        if self.prior == "gaussian":
+            slopes = self.strengths * d
+            return float(np.einsum("i,i", slopes, d)) / 2, slopes
+        if self.prior == "exponential":
+            return float(np.einsum("i,i", self.strengths, d)), self.strengths
+        costs = (np.logaddexp(_SHARPNESS * d, -_SHARPNESS * d) - np.log(2)) / _SHARPNESS
+        return float(np.einsum("i,i", self.strengths, costs)), self.strengths * np.tanh(
+            _SHARPNESS * d
+        )
+
+
+@dataclass(frozen=True)
+class Step:
+    """Where the optimiser stands after an iteration."""
+
+    iteration: int
+    weights: Floats
+    loss: float
+    gradient_norm: float
+
+
+class NotFiniteError(ArithmeticError):
+    """The loss or its gradient was NaN or infinite."""
+
+
+def minimise(
+    objective: Objective,
+    penalty: Penalty,
+    start: Floats,
+    *,
+    scales: Floats,
+    max_iterations: int,
+    tolerance: float,
+    watch: Callable[[Step], str | None] = lambda step: None,
+) -> tuple[Step, str]:
+    """Returns the last step and the reason for stopping; `watch` may give one of its own.
+
+    The search runs over weights / `scales`, which should make the curvature similar along each.
+    It has converged when five iterations lower the loss by less than a share `tolerance`.
+    """
+    held = np.isinf(penalty.strengths)
+    scales = np.where(held, 0.0, scales)
+    penalty = Penalty(penalty.prior, np.where(held, 0.0, penalty.strengths), penalty.centre)
+    floor = penalty.centre if penalty.prior == "exponential" else None
+    start = np.where(held, penalty.centre, start if floor is None else np.maximum(start, floor))
+
+    def evaluate(iteration: int, weights: Floats) -> tuple[Step, Floats]:
+        (loss, gradient), (cost, slopes) = objective(weights), penalty.cost(weights)
+        gradient = gradient + slopes
+        norm = float(np.sqrt(gradient @ gradient))
+        if not np.isfinite(loss + norm):
+            raise NotFiniteError("the loss or its gradient is not a finite number")
+        scaled = np.multiply(gradient, scales, out=gradient).astype(np.float32)
+        return Step(iteration, weights, loss + cost, norm), scaled
+
+    def search(direction: Floats) -> tuple[Step, Floats, Floats] | None:
+        """Backtrack until the loss falls enough. Returns the new point and the step taken."""
+        for _ in range(_BACKTRACKS):
+            weights, taken = step.weights + scales * direction, direction
+            if floor is not None:
+                weights = np.maximum(weights, floor)
+                taken = ((weights - step.weights) / (scales + held)).astype(np.float32)
+            slope, share = float(taken @ gradient), 0.5
+            if slope < 0:
+                trial, new_gradient = evaluate(step.iteration + 1, weights)
+                if trial.loss < step.loss + 1e-4 * slope:
+                    return trial, new_gradient, taken
+                share = min(max(slope / (2 * (slope + (step.loss - trial.loss))), 0.1), 0.5)
+            direction = share * direction
+        return None
+
+    (step, gradient), curvature = evaluate(0, start), Curvature(len(start))
+    losses: list[float] = []
+    while step.iteration < max_iterations:
+        free = None if floor is None else (step.weights > floor) | (gradient < 0)
+        pull = gradient if free is None else gradient * free
+        if pull @ pull < 1e-18:
+            return step, "converged: the gradient is zero"
+        direction = curvature.direction(pull)
+        found = search(direction if free is None else direction * free)
+        if found is None:
+            if not curvature:
+                return step, "no step lowers the loss further"
+            curvature = Curvature(len(start))
+            continue
+        step, new_gradient, taken = found
+        change, gradient = new_gradient - gradient, new_gradient
+        curvature.learn(taken, change if free is None else change * free)
+        losses.append(step.loss)
+        if reason := watch(step):
+            return step, reason
+        if len(losses) > _PERIOD and losses[-1 - _PERIOD] - step.loss < tolerance * abs(step.loss):
+            return step, "converged: the loss has stopped falling"
+    return step, "reached the limit on iterations"

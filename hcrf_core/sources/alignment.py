@@ -1,0 +1,84 @@
+"""Finding a source's columns from its rows alone, though fields may be missing from any row.
+
+Rows are aligned to the columns in order, as sequences are to a profile HMM: a field lies in its
+own position or, in a short row, up to as many columns later as the row lacks fields.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hcrf_core.base.arrays import Bools, Floats, Ints, Keys, offsets_of, owners, sizes_of
+from hcrf_core.crf.decoding import SplitRows
+from hcrf_core.lattice.chain import Chain
+from hcrf_core.sources.similarity import DescriptorCounts, Similarity
+
+_ROUNDS = 10
+_SHARPNESS = 3.0  # Descriptors overlap: together they count as about this many independent ones.
+_BACKWARDS = -50.0
+
+
+@dataclass(frozen=True)
+class Positions:
+    """Where the filled fields stand in their rows, counting empty ones."""
+
+    rows: Ints  # offsets
+    positions: Ints  # by field
+    widths: Ints  # by row
+
+    def take(self, chosen: Bools) -> tuple["Positions", Ints]:
+        """The flagged rows, and their fields."""
+        fields = np.flatnonzero(chosen[owners(self.rows)])
+        return Positions(
+            offsets_of(sizes_of(self.rows)[chosen]), self.positions[fields], self.widths[chosen]
+        ), fields
+
+
+@dataclass(frozen=True)
+class ColumnAlignment:
+    likeness: Similarity
+    steps: Floats  # (columns + 1, columns + 1), log; the last stands for the row's start and end
+
+    def __len__(self) -> int:
+        return len(self.steps) - 1
+
+    def align(self, where: Positions, likeness: Floats) -> Floats:
+        """P(column) of each field, given its likeness to each. No row may be wider than these."""
+        return _align(self.steps, where, likeness)[0]
+
+
+def find_columns(
+    where: Positions, described: Keys, count: int
+) -> tuple[ColumnAlignment, Floats, Floats]:
+    """Expectation-maximisation, from all alignments being equally likely.
+
+    Returns the columns, and for each field P(column) and its likeness to each, itself left out.
+    """
+    tally = DescriptorCounts(described)
+    forward = np.triu(np.ones((count + 1, count + 1), bool), 1)
+    forward[-1, :-1] = True
+    steps, likeness = np.where(forward, 0.0, _BACKWARDS), np.zeros((described.shape[1], count))
+    for _ in range(_ROUNDS if (where.widths < count).any() else 1):
+        members, used = _align(steps, where, likeness)
+        likeness = tally.leave_one_out(members)
+        used = forward * (used + 0.1)
+        steps = np.log(np.maximum(used / used.sum(axis=1, keepdims=True), np.exp(_BACKWARDS)))
+    return ColumnAlignment(tally.learn(members), steps), members, likeness
+
+
+def _align(steps: Floats, where: Positions, likeness: Floats) -> tuple[Floats, Floats]:
+    count = len(steps) - 1
+    chain = Chain(steps[-1, :-1], steps[:-1, -1], steps[:-1, :-1], np.array([0, count]))
+    shift = np.arange(count) - where.positions[:, None]
+    possible = (shift >= 0) & (shift <= (count - where.widths)[owners(where.rows), None])
+    scores = chain.pad(np.where(possible, _SHARPNESS * likeness, -np.inf))
+    _, marginals, counts = chain.marginals(scores, where.rows)
+    used = np.zeros_like(steps)
+    used[:-1, :-1] = counts.step[:count, :count]
+    used[-1, :-1], used[:-1, -1] = counts.start[:count], counts.end[:count]
+    return marginals[:, :count], used
+
+
+def positions_of(split: SplitRows) -> Positions:
+    rows, batch = split.placed.rows, split.batch
+    return Positions(rows, split.placed.origin - batch.rows[owners(rows)], sizes_of(batch.rows))

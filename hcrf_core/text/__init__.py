@@ -1,0 +1,1 @@
+"""From UTF-8 to tokens, and batches of rows."""

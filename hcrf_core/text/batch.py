@@ -1,0 +1,180 @@
+"""Rows as the engine takes them, and where their fields lie in lexed text."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hcrf_core.base.arrays import Bytes, Ints, Keys, offsets_of, sizes_of
+from hcrf_core.base.hashing import SEED, key_of, mix
+from hcrf_core.base.jit import kernel
+from hcrf_core.base.strings import Strings
+from hcrf_core.text.characters import SPACE, Characters, decode
+from hcrf_core.text.lexer import Tokens, lex
+
+# The label of text that lies between a raw string's fields. Such text is never shown as a field.
+BETWEEN = "(between fields)"
+
+
+class RowError(ValueError):
+    """A row that cannot be used; `row` counts from 0 within its batch."""
+
+    def __init__(self, row: int, cause: str) -> None:
+        super().__init__(cause)
+        self.row = row
+
+
+@dataclass(frozen=True)
+class Gold:
+    """Labels index the lists of names, or are `UNKNOWN`. Spans are sorted and do not overlap."""
+
+    field_names: Sequence[str]
+    field_labels: Ints
+    span_names: Sequence[str]
+    span_offsets: Ints  # by field
+    span_starts: Ints
+    span_ends: Ints
+    span_labels: Ints
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Row `r` has fields `rows[r]:rows[r + 1]`. An absent field or raw string is an empty one."""
+
+    rows: Ints
+    texts: Strings
+    raw: Strings | None = None
+    gold: Gold | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows) - 1
+
+    def copy(self) -> "Batch":
+        return copy.deepcopy(self)
+
+    def keys(self) -> Keys:
+        """A hash of each row's text."""
+        keys = np.full(len(self), SEED)
+        _mix_strings(self.rows, self.texts.offsets, self.texts.data, keys)
+        if self.raw is not None:
+            _mix_strings(np.arange(len(self) + 1), self.raw.offsets, self.raw.data, keys)
+        return keys
+
+    def joined(self) -> Strings:
+        """Each row's fields, with a space after each."""
+        offsets = self.texts.offsets - self.texts.offsets[0]
+        data = np.insert(self.texts.data[self.texts.offsets[0] :][: offsets[-1]], offsets[1:], 32)
+        return Strings(offsets[self.rows] + self.rows, data)
+
+    def whole(self) -> Strings:
+        """Each row's raw string, or else its fields joined."""
+        if self.raw is None:
+            return self.joined()
+        lacking = sizes_of(self.raw.offsets) == 0
+        if not lacking.any():
+            return self.raw
+        both = Strings.concatenate([self.raw, self.joined()])
+        return both.take(np.arange(len(self)) + len(self) * lacking)
+
+
+@kernel
+def _mix_strings(rows: Ints, offsets: Ints, data: Bytes, keys: Keys) -> None:
+    for row in range(len(keys)):
+        for i in range(rows[row], rows[row + 1]):
+            keys[row] = mix(keys[row], key_of(data[offsets[i] : offsets[i + 1]]))
+
+
+@dataclass(frozen=True)
+class FieldBounds:
+    """A batch's fields, found in lexed text, without the empty ones.
+
+    Places are counted in *ink*, the characters that are not white space, so that fields are found
+    in a raw string however it is spaced.
+    """
+
+    rows: Ints  # offsets by row
+    origin: Ints  # each field's index in the batch; -1 for text between fields
+    string_of: Ints  # the lexed string that holds it
+    ink_starts: Ints
+    ink_ends: Ints
+    firsts: Ints  # its tokens are firsts:stops
+    stops: Ints
+    token_ink: Ints  # where each lexed token starts, and where the last ends
+
+
+def ink_before(characters: Characters) -> Ints:
+    return offsets_of(characters.kinds != SPACE)
+
+
+def locate_fields(batch: Batch, *, segment: bool) -> tuple[Tokens, FieldBounds]:
+    """Lex a batch, each distinct field value by itself or each row whole, and find its fields."""
+    if segment:
+        tokens = lex(batch.whole())
+        return tokens, _place_in_rows(batch, tokens)
+    values, value_of = batch.texts.distinct()
+    tokens = lex(values)
+    return tokens, _place_values(batch, tokens, value_of)
+
+
+def _place_values(batch: Batch, tokens: Tokens, value_of: Ints) -> FieldBounds:
+    """`tokens` are those of the distinct field values, and field `i` is value `value_of[i]`."""
+    filled = sizes_of(tokens.offsets)[value_of] > 0
+    origin = np.flatnonzero(filled)
+    values, token_ink = value_of[origin], offsets_of(tokens.ends - tokens.starts)
+    firsts, stops = tokens.offsets[values], tokens.offsets[values + 1]
+    rows = offsets_of(filled)[batch.rows]
+    return FieldBounds(
+        rows, origin, values, token_ink[firsts], token_ink[stops], firsts, stops, token_ink
+    )
+
+
+def _place_in_rows(batch: Batch, tokens: Tokens) -> FieldBounds:
+    """`tokens` are those of one string a row. A token goes to the field that holds its start."""
+    fields, whole = decode(batch.texts), tokens.characters
+    field_ink, row_ink = ink_before(fields)[fields.offsets], ink_before(whole)[whole.offsets]
+    found = np.empty((2 * len(batch.texts) + len(batch), 4), np.int64)
+    needles, haystack = fields.codes[fields.kinds != SPACE], whole.codes[whole.kinds != SPACE]
+    count = _find_fields(batch.rows, field_ink, needles, row_ink, haystack, found)
+    if count < 0:
+        field = -1 - count
+        raise RowError(
+            int(batch.rows.searchsorted(field, "right")) - 1,
+            f"the field {batch.texts[field][:80]!r} is not in `text` after the field before it",
+        )
+    row, origin, starts, ends = found[:count].T.copy()
+    token_ink = offsets_of(tokens.ends - tokens.starts)
+    firsts, stops = token_ink.searchsorted(starts), token_ink.searchsorted(ends)
+    rows = offsets_of(np.bincount(row, minlength=len(batch)))
+    return FieldBounds(rows, origin, row, starts, ends, firsts, stops, token_ink)
+
+
+@kernel
+def _find_fields(
+    rows: Ints, field_ink: Ints, needles: Ints, row_ink: Ints, haystack: Ints, out: Ints
+) -> int:
+    """List (row, field, start, end), gaps too. Returns how many, or -1 - a missing field."""
+    count = 0
+    for row in range(len(rows) - 1):
+        at, stop = row_ink[row], row_ink[row + 1]
+        for field in range(rows[row], rows[row + 1] + int(rows[row] < rows[row + 1])):
+            start, size = stop, 0
+            if field < rows[row + 1]:
+                needle = needles[field_ink[field] : field_ink[field + 1]]
+                start, size, matched = at, len(needle), 0
+                while matched < size and start + size <= stop:
+                    same = haystack[start + matched] == needle[matched]
+                    start, matched = (start, matched + 1) if same else (start + 1, 0)
+                if matched < size:
+                    return -1 - field
+            for owner, low, high in ((-1, at, start), (field, start, start + size)):
+                if low < high:
+                    out[count, 0], out[count, 1], out[count, 2], out[count, 3] = (
+                        row,
+                        owner,
+                        low,
+                        high,
+                    )
+                    count += 1
+            at = start + size
+    return count

@@ -1,0 +1,1 @@
+"""The cluster interface on Ray. No other package imports Ray."""

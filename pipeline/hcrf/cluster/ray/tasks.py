@@ -1,0 +1,64 @@
+"""An ordered map over Ray tasks, one running for each reserved CPU."""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable
+from typing import Any, NamedTuple
+
+import ray
+from ray.exceptions import RayError
+
+from hcrf.cluster.interface import Result
+from hcrf.cluster.ray.slots import Slots, note_loss
+from hcrf.cluster.ray.worker import Reply, run_task
+
+LOOK_AHEAD = 4  # Items a worker may be ahead of the one that the caller waits for.
+CANCEL_SECONDS = 5
+
+_run_task = ray.remote(max_retries=0)(run_task)
+
+
+class _Task(NamedTuple):
+    position: int
+    item: Any
+    attempt: int = 1
+    node: str = ""
+
+
+def map_tasks(
+    slots: Slots, function: Callable[..., Result], items: Iterable[Any], shared: tuple[Any, ...]
+) -> Generator[Result, None, None]:
+    job = ray.put((function, shared))
+    fresh = (_Task(position, item) for position, item in enumerate(items))
+    retries: list[_Task] = []
+    running: dict[Any, _Task] = {}
+    finished: dict[int, Reply] = {}
+    cpus = Counter(slots.nodes())
+    position = 0
+    try:
+        while True:
+            for node in (cpus - Counter(task.node for task in running.values())).elements():
+                room = len(running) + len(finished) < LOOK_AHEAD * slots.count
+                task = retries.pop() if retries else next(fresh, None) if room else None
+                if task:
+                    ref = _run_task.options(**slots.on(node)).remote(job, task.item)
+                    running[ref] = task._replace(node=node)
+            if position in finished:
+                yield finished.pop(position).open()
+                position += 1
+                continue
+            if not running:
+                return
+            [ref], _ = ray.wait(list(running))
+            task = running.pop(ref)
+            try:
+                finished[task.position] = ray.get(ref)
+            except RayError as error:
+                note_loss(error, task.attempt)
+                retries.append(task._replace(attempt=task.attempt + 1))
+            if retries or cpus.total() < slots.count:
+                cpus = Counter(slots.nodes())
+    finally:
+        if running and ray.is_initialized():
+            for ref in running:
+                ray.cancel(ref, force=True)  # Compiled code would not notice a gentler request.
+            ray.wait(list(running), num_returns=len(running), timeout=CANCEL_SECONDS)

@@ -1,0 +1,1 @@
+"""`demo`, and the synthetic crawl that it uses."""

@@ -1,0 +1,61 @@
+"""`demo`: the whole job, on a small synthetic crawl."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from hcrf import storage
+from hcrf.cluster.environment import overridden
+from hcrf.demonstrating.synthetic import crawl
+from hcrf.evaluating.job import evaluate
+from hcrf.evaluating.scores import Evaluation
+from hcrf.labelling.job import label
+from hcrf.labelling.result import Labelling
+from hcrf.training.job import Training, train
+
+log = logging.getLogger("hcrf")
+
+UNSEEN = "echo"
+
+
+@dataclass(frozen=True)
+class Demo:
+    folder: Path
+    sites: list[str]  # Those that it trained on.
+    unseen: str
+    training: Training
+    labelling: Labelling
+    evaluation: Evaluation  # On the unseen site.
+
+
+def demo(folder: str | Path = "hcrf-demo") -> Demo:
+    """Make a synthetic crawl in `folder`, train on two Ray workers, and label an unseen site.
+
+    The folder gets `labelled/` to train on, `crawl/` to label, `test/` with the answers for
+    `crawl/`, the model `weather.hcrf` and the output `labels/`. A second call replaces them.
+    """
+    folder, sites = Path(folder), crawl()
+    answers = sites.pop(UNSEEN)
+    log.info("Writing a synthetic crawl of %d weather sites to %s.", len(sites) + 1, folder)
+    labelled = [_write(folder / "labelled", site, rows) for site, rows in sites.items()]
+    bare = [row | {"fields": [field["text"] for field in row["fields"]]} for row in answers]
+    crawled, test = _write(folder / "crawl", UNSEEN, bare), _write(folder / "test", UNSEEN, answers)
+
+    log.info("Training on two Ray workers.")
+    model = folder / "weather.hcrf"
+    with overridden({"RAY_ADDRESS": None}):  # Somebody's cluster would not see these files.
+        training = train(labelled, model, workers=2)
+    log.info("Labelling the site %s, which the model has not seen.", UNSEEN)
+    labelling = label(crawled, model, folder / "labels", overwrite=True)
+    return Demo(folder, list(sites), UNSEEN, training, labelling, evaluate(test, model))
+
+
+def _write(folder: Path, site: str, rows: list[dict[str, Any]]) -> Path:
+    path, content = folder / f"{site}.parquet", pa.BufferOutputStream()
+    pq.write_table(pa.Table.from_pylist(rows), content)
+    storage.write_bytes(path, content.getvalue().to_pybytes())
+    return path

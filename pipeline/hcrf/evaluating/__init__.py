@@ -1,0 +1,1 @@
+"""`evaluate`: scores, mistakes and the HTML report."""

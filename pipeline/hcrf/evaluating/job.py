@@ -1,0 +1,131 @@
+"""`evaluate`: a model's scores on labelled data."""
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from hcrf import storage
+from hcrf.cluster import Cluster, open_cluster
+from hcrf.data import Data, plan
+from hcrf.data.tables import UnitShare, require_readable
+from hcrf.errors import InputError
+from hcrf.evaluating.scores import Evaluation, unknown_labels
+from hcrf.evaluating.tallying import Tally, tally
+from hcrf.inference.labeller import Labeller, Profiles, build_profiles
+from hcrf.inference.model import ModelLike, load
+from hcrf.settings.keywords import reading_from
+from hcrf.settings.running import LARGE_TO_LABEL, locations, should_track
+from hcrf.tracking import Run, start_run
+from hcrf_core.model import CoreModel
+
+log = logging.getLogger("hcrf")
+
+
+def evaluate(
+    data: Data,
+    model: ModelLike,
+    *,
+    independent: bool = False,
+    report: storage.Location | None = None,
+    log_examples: bool = False,
+    workers: int | None = None,
+    address: str | None = None,
+    track: bool | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Score `model` on labelled `data`. A model that segments sees only the raw strings.
+
+    independent: label each row by itself, without evidence from the rest of its source.
+    report: an HTML file to write, with scores, plots and mistaken rows. It is logged to MLflow too.
+    log_examples: keep those rows in the copy that goes to a shared MLflow server.
+    options: those of `Reading`.
+    """
+    if report is not None:
+        if not os.fspath(report).lower().endswith((".html", ".htm")):
+            raise InputError(f"--report must name an .html file, not {report}.")
+        storage.check_writable(report)
+    elif log_examples:
+        raise InputError("--log-examples needs --report.")
+    loaded = load(model)
+    found = plan(
+        data,
+        reading_from(options),
+        labelled=True,
+        segments=loaded.segments,
+        labels=loaded.field_labels,
+    )
+    require_readable(found)
+    params = {"model": loaded.origin, "model_digest": loaded.digest, "independent": independent}
+    with (
+        start_run("evaluate", params, enabled=should_track(track, by_default=False)) as run,
+        open_cluster(workers, address, large=found.size > LARGE_TO_LABEL) as cluster,
+    ):
+        cluster.check_visible(locations(data))
+        parts = [UnitShare(unit) for unit in found.units]
+        counts = score(cluster, loaded.engine, parts, independent, mistakes=report is not None)
+        result = summarise(counts, loaded.engine)
+        if counts.lost_spans:
+            log.warning(
+                "%d fields have a span that lies inside a token, so it is not scored: %s.",
+                counts.lost_spans,
+                "; ".join(counts.lost_places),
+            )
+        if run.enabled:
+            run.log_data("evaluation", found.fingerprints)
+        log_evaluation(run, result)
+        if report is not None:
+            from hcrf.evaluating.report import render  # Jinja2 is imported only for a report.
+
+            page = render(result, counts, loaded)
+            storage.write_bytes(report, page)
+            if run.shared and not log_examples:
+                log.info("MLflow's copy of the report has no rows; --log-examples adds them.")
+                page = render(result, counts, loaded, examples=False)
+            run.log_bytes("report.html", page)
+    return replace(result, run_id=run.id)
+
+
+def score(
+    cluster: Cluster,
+    model: CoreModel,
+    parts: Sequence[Iterable[pa.Table]],
+    independent: bool = False,
+    mistakes: bool = False,
+) -> Tally:
+    profiles = {} if independent or model.graph.segment else build_profiles(cluster, model, parts)
+    total = Tally()
+    with closing(cluster.map(_tally_part, parts, model, profiles, mistakes)) as tallies:
+        for counts in tallies:
+            total.add(counts)
+    return total
+
+
+def _tally_part(
+    part: Iterable[pa.Table], model: CoreModel, profiles: Profiles, mistakes: bool
+) -> Tally:
+    return tally(part, Labeller(model, profiles), mistakes)
+
+
+def summarise(counts: Tally, model: CoreModel) -> Evaluation:
+    states = model.states
+    return Evaluation.of(counts, unknown_labels(counts, states.field_labels, states.token_labels))
+
+
+def log_evaluation(run: Run, result: Evaluation, prefix: str = "") -> None:
+    """Scores, tables and the confusion matrix. No text of any row goes to MLflow."""
+    metrics = result.overall.measures()
+    if len(result.sources) > 1:
+        worst = result.sources[str(result.worst_source)]
+        metrics |= {f"mean_{name}": value for name, value in result.mean.measures().items()}
+        metrics |= {f"worst_{name}": value for name, value in worst.measures().items()}
+    run.log_metrics({prefix + name: value for name, value in metrics.items()})
+    report = result.to_dict()
+    for name, key in [("sources", "source"), ("field_labels", "label"), ("token_labels", "label")]:
+        if report[name]:
+            run.log_table(prefix + name, [{key: k, **scores} for k, scores in report[name].items()])
+    run.log_confusion(prefix + "confusion", *result.confusion_matrix())

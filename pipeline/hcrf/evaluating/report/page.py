@@ -1,0 +1,132 @@
+"""Chooses what the page shows. The templates escape all that they are given."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from hcrf.evaluating.mistakes import MistakeKind
+from hcrf.evaluating.scores import Evaluation, Scores
+from hcrf.evaluating.tallying import Tally
+from hcrf.inference.model import Model
+from hcrf_core.crf.states import OUTSIDE
+
+_SOURCES, _MATRIX_LABELS = 100, 40
+_KINDS = {"fields": 15, "tokens": 8}
+_FIELDS, _CHARACTERS = 30, 240
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+Field = dict[str, Any]
+
+
+def render(result: Evaluation, counts: Tally, model: Model, examples: bool = True) -> bytes:
+    """Without `examples`, the page holds no text of any row."""
+    sources = list(result.sources.items())
+    if len(sources) > _SOURCES:
+        sources = sorted(sources, key=lambda item: item[1].field_f1 or 0.0)[:_SOURCES]
+    labels = [*model.token_labels, *model.field_labels, *result.unknown_labels]
+    page = environment(labels).get_template("page.html")
+    return page.render(
+        result=result,
+        model=model,
+        name=PurePosixPath((model.origin or "a model").partition("?")[0]).name,
+        measures={k: v for k, v in Scores.TITLES.items() if getattr(result.overall, k) is not None},
+        sources=sources,
+        matrix=_matrix(result),
+        mistakes=[
+            (kind, n, counts.mistakes[kind] if examples else []) for kind, n in _kinds(counts)
+        ],
+        examples=examples,
+        outside=OUTSIDE,
+    ).encode()
+
+
+def environment(labels: list[str]) -> jinja2.Environment:
+    """The templates, with a hue for each label."""
+    hues = {label: round(i * 137.5 + 200) % 360 for i, label in enumerate(dict.fromkeys(labels))}
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("hcrf.evaluating.report", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(
+        hue=lambda label: hues.get(label, 0),
+        score=lambda value: "–" if value is None else f"{value:.3f}",
+        thousands="{:,.0f}".format,
+        pieces=_pieces,
+        window=_window,
+        unlike=_unlike,
+    )
+    return templates
+
+
+def _visible(value: Any) -> Any:
+    """Spell out the characters that a browser would drop, or that would reorder the page."""
+    return _UNPRINTABLE.sub(lambda m: ascii(m[0])[1:-1], value) if type(value) is str else value
+
+
+def _matrix(result: Evaluation) -> list[tuple[str, list[int], int]]:
+    """Each gold label, its counts by predicted label, and its total; of the most confused."""
+    labels, counts = result.confusion_matrix()
+    confused = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
+    kept = np.sort(np.argsort(-confused, kind="stable")[:_MATRIX_LABELS])
+    return [(labels[i], counts[i, kept].tolist(), int(counts[i].sum())) for i in kept]
+
+
+def _kinds(counts: Tally) -> Iterator[tuple[MistakeKind, int]]:
+    """The commonest mistakes on fields, then on tokens."""
+    for level, most in _KINDS.items():
+        totals: Counter[Any] = Counter()
+        for (_, pair), count in counts.pairs[level].items():
+            if (level, *pair) in counts.mistakes:
+                totals[level, *pair] += count
+        yield from sorted(totals.items(), key=lambda item: (-item[1], str(item[0])))[:most]
+
+
+def _window(fields: list[Field]) -> list[tuple[int, Field | None]]:
+    """The fields that have text, with their places; of a wide row, those near its first mistake."""
+    filled = [(i, field) for i, field in enumerate(fields) if (field["text"] or "").strip()]
+    first = next((n for n, (_, field) in enumerate(filled) if field.get("wrong")), 0)
+    start = max(0, min(first - 3, len(filled) - _FIELDS))
+    gap: list[tuple[int, Field | None]] = [(-1, None)]
+    after = start + _FIELDS < len(filled)
+    return [*gap[: start > 0], *filled[start : start + _FIELDS], *gap[:after]]
+
+
+def _unlike(fields: list[Field], others: list[Field]) -> list[Field]:
+    """The fields, flagged as wrong where the same text has other token labels among `others`."""
+
+    def marks(field: Field) -> tuple[str, list[str | None]]:
+        ink = [(c, label) for text, label in _pieces(field) for c in "".join(text.split())]
+        return "".join(c for c, _ in ink), [label for _, label in ink]
+
+    known = dict(marks(other) for other in others if other["spans"])
+    judged = [(field, *marks(field)) for field in fields if field["text"]]
+    return [
+        field | {"wrong": bool(field["spans"]) and known.get(text, labels) != labels}
+        for field, text, labels in judged
+    ]
+
+
+def _pieces(field: Field) -> list[tuple[str, str | None]]:
+    """A field's text in runs of one token label, with None for the text between them."""
+    text, runs = field["text"][:_CHARACTERS], list[list[Any]]()
+    for span in field["spans"] or ():
+        start, end, label = span["start"], span["end"], span["label"]
+        if runs and runs[-1][2] == label and not text[runs[-1][1] : start].strip():
+            runs[-1][1] = end
+        elif label not in (None, OUTSIDE):
+            runs.append([start, end, label])
+    pieces, done = list[tuple[str, str | None]](), 0
+    for start, end, label in runs:
+        pieces += [(text[done:start], None), (text[start:end], label)]
+        done = end
+    pieces.append((text[done:] + "…" * (len(field["text"]) > _CHARACTERS), None))
+    return [(piece, label) for piece, label in pieces if piece.strip()]

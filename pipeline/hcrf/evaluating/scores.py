@@ -1,0 +1,200 @@
+"""The scores that follow from a tally."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields
+from statistics import fmean
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hcrf.errors import InputError
+from hcrf.evaluating.tallying import BINS, LEVELS, Example, Pair, Source, Tally
+from hcrf_core.crf.states import OUTSIDE
+from hcrf_core.text.batch import BETWEEN
+
+NO_SOURCE = "(no source)"
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Each is None where the data has no gold labels to judge it by."""
+
+    rows: int
+    field_accuracy: float | None  # Gold fields that were found exactly and labelled right.
+    field_precision: float | None
+    field_f1: float | None
+    token_accuracy: float | None  # Over tokens with a gold label, `O` too.
+    span_token_accuracy: float | None  # Over tokens inside gold spans.
+    span_f1: float | None
+    field_token_accuracy: float | None  # Tokens that lie in a field of the right label.
+    row_accuracy: float | None  # Rows with every field right.
+    calibration_error: float | None  # Expected, over ten equal bins of field confidence.
+
+    # The main scores, as tables head them.
+    TITLES: ClassVar[dict[str, str]] = {
+        "field_accuracy": "field accuracy",
+        "field_f1": "field F1",
+        "token_accuracy": "token accuracy",
+        "span_f1": "span F1",
+        "row_accuracy": "whole rows",
+        "calibration_error": "calibration error",
+    }
+
+    def measures(self) -> dict[str, float | None]:
+        return {name: value for name, value in asdict(self).items() if name != "rows"}
+
+
+@dataclass(frozen=True)
+class LabelScores:
+    gold: int
+    predicted: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """`predicted` is None where a gold field's boundaries were missed."""
+
+    gold: str
+    predicted: str | None
+    count: int
+    examples: list[Example]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores over all rows, by source and by label. `mean` weighs each source equally."""
+
+    overall: Scores
+    mean: Scores
+    sources: dict[str, Scores]
+    worst_source: str | None
+    field_labels: dict[str, LabelScores]
+    token_labels: dict[str, LabelScores]  # By span.
+    confusions: list[Confusion]  # The commonest first.
+    unknown_labels: list[str]  # Gold labels that the model lacks.
+    calibration: list[list[float]]  # By tenth of confidence: fields, summed confidence, right.
+    run_id: str | None = None
+
+    @classmethod
+    def of(cls, counts: Tally, unknown_labels: Iterable[str] = ()) -> "Evaluation":
+        if not any(counts.pairs.values()):
+            raise InputError("The data has no labels to compare with.")
+        pairs: dict[Source, dict[str, Counter[Pair]]] = defaultdict(lambda: defaultdict(Counter))
+        every: dict[str, Counter[Pair]] = defaultdict(Counter)
+        for level, by_source in counts.pairs.items():
+            for (source, pair), count in by_source.items():
+                pairs[source][level][pair] += count
+                every[level][pair] += count
+        nothing = np.zeros((BINS, 3))
+        sources = {
+            NO_SOURCE if s is None else s: _scores(
+                pairs[s], counts.rows[s, True], counts.rows[s, False], counts.bins.get(s, nothing)
+            )
+            for s in sorted(pairs, key=lambda source: source or "")
+        }
+        right, wrong = (
+            sum(n for (_, r), n in counts.rows.items() if r == flag) for flag in (True, False)
+        )
+        bins = sum(counts.bins.values(), nothing)
+        confusions = [
+            Confusion(gold, predicted, count, counts.examples[gold, predicted])
+            for (gold, predicted), count in every["fields"].items()
+            if gold is not None and gold != predicted
+        ]
+        return cls(
+            _scores(every, right, wrong, bins),
+            _mean(list(sources.values())),
+            sources,
+            min(
+                sources,
+                key=lambda source: (sources[source].field_f1 is None, sources[source].field_f1),
+            ),
+            _by_label(every["fields"]),
+            _by_label(every["spans"]),
+            sorted(confusions, key=lambda c: (-c.count, c.gold, c.predicted or "")),
+            sorted(unknown_labels),
+            bins.tolist(),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `--json` prints it: the overall scores, then the other members."""
+        members = asdict(self)
+        return {**members.pop("overall"), **members}
+
+    def confusion_matrix(self) -> tuple[list[str], np.ndarray]:
+        """Field labels, and counts by gold and predicted label; boundary errors are left out."""
+        labels = list(self.field_labels)
+        matrix = np.diag([round(s.gold * (s.recall or 0)) for s in self.field_labels.values()])
+        for confusion in self.confusions:
+            if confusion.predicted is not None:
+                matrix[labels.index(confusion.gold), labels.index(confusion.predicted)] = (
+                    confusion.count
+                )
+        return labels, matrix
+
+
+def unknown_labels(counts: Tally, field_labels: list[str], token_labels: list[str]) -> set[str]:
+    known = {"fields": {*field_labels, BETWEEN}, "spans": {*token_labels, OUTSIDE}}
+    return {
+        gold
+        for level in (known if token_labels else ["fields"])
+        for _, (gold, _) in counts.pairs[level]
+        if gold is not None and gold not in known[level]
+    }
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return float(part / whole) if whole else None
+
+
+def _label_scores(pairs: Iterable[tuple[Pair, int]], label: str | None = None) -> LabelScores:
+    """For one label, or micro-averaged over all."""
+    right = gold = predicted = 0
+    for (truth, guess), count in pairs:
+        is_gold, is_guess = (
+            name == label if label else name is not None for name in (truth, guess)
+        )
+        gold, predicted = gold + count * is_gold, predicted + count * is_guess
+        right += count * (is_gold and truth == guess)
+    return LabelScores(
+        gold,
+        predicted,
+        _ratio(right, predicted),
+        _ratio(right, gold),
+        _ratio(2 * right, gold + predicted),
+    )
+
+
+def _by_label(pairs: Counter[Pair]) -> dict[str, LabelScores]:
+    labels = sorted({label for pair in pairs for label in pair if label is not None})
+    return {label: _label_scores(pairs.items(), label) for label in labels}
+
+
+def _scores(pairs: dict[str, Counter[Pair]], right: int, wrong: int, bins: np.ndarray) -> Scores:
+    found, tokens, spans, field_tokens = (_label_scores(pairs[level].items()) for level in LEVELS)
+    inside = _label_scores(item for item in pairs["tokens"].items() if item[0][0] != OUTSIDE)
+    error = _ratio(np.abs(bins[:, 1] - bins[:, 2]).sum(), bins[:, 0].sum())
+    return Scores(
+        right + wrong,
+        found.recall,
+        found.precision,
+        found.f1,
+        tokens.recall,
+        inside.recall,
+        spans.f1,
+        field_tokens.recall,
+        _ratio(right, right + wrong),
+        error,
+    )
+
+
+def _mean(scores: list[Scores]) -> Scores:
+    def mean(name: str) -> float | None:
+        known = [value for each in scores if (value := getattr(each, name)) is not None]
+        return fmean(known) if known else None
+
+    return Scores(sum(each.rows for each in scores), *(mean(f.name) for f in fields(Scores)[1:]))

@@ -1,0 +1,1 @@
+"""Loading a model, and labelling Python lists or Arrow tables with it."""

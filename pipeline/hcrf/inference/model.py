@@ -1,0 +1,131 @@
+"""Loading a model, and labelling Python lists with it."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hcrf.errors import InputError
+from hcrf.inference.output import lay_out, to_python
+from hcrf_core.base.archive import FormatError
+from hcrf_core.base.arrays import offsets_of
+from hcrf_core.base.strings import Strings
+from hcrf_core.model import CoreModel
+from hcrf_core.predicting import predict
+from hcrf_core.sources.evidence import SAMPLE_ROWS
+from hcrf_core.text.batch import BETWEEN, Batch
+
+MAX_TOP_K = 1000
+
+
+@dataclass(frozen=True)
+class Model:
+    """A trained model. `origin` is the path or the versioned MLflow URI that it came from."""
+
+    engine: CoreModel
+    origin: str | None = None
+
+    @property
+    def field_labels(self) -> list[str]:
+        return [label for label in self.engine.states.field_labels if label != BETWEEN]
+
+    @property
+    def token_labels(self) -> list[str]:
+        return list(self.engine.states.token_labels)
+
+    @property
+    def segments(self) -> bool:
+        """Whether it cuts raw strings into fields."""
+        return self.engine.graph.segment
+
+    @cached_property
+    def digest(self) -> str:
+        """The SHA-256 of its file."""
+        return hashlib.sha256(self.engine.to_bytes()).hexdigest()
+
+    def __repr__(self) -> str:
+        return f"<hcrf.Model with field labels {', '.join(self.field_labels)}>"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, atomically, to a path or an object-store URI."""
+        from hcrf.storage import write_bytes
+
+        write_bytes(path, self.engine.to_bytes())
+
+    def label(
+        self,
+        rows: Sequence[Sequence[str | None]] | Sequence[str],
+        *,
+        one_source: bool = False,
+        min_confidence: float = 0.0,
+        top_k: int = 1,
+    ) -> list[dict[str, Any]]:
+        """Label lists of fields or, if the model segments, raw strings.
+
+        Returns a dict for each row, with `confidence` and `fields` as in the output of
+        `hcrf label`. Each row is labelled by itself, unless they all come from `one_source`.
+        """
+        check_decoding(min_confidence, top_k)
+        if isinstance(rows, str):
+            raise InputError("Pass a list of rows, not one string.")
+        rows = list(rows)
+        given = [row for row in rows if row is not None]
+        raw = bool(given) and all(isinstance(row, str) for row in given)
+        if raw and not self.segments:
+            raise InputError(
+                "A row must be a list of fields; to label raw strings, train with segment."
+            )
+        batch, has_text = _as_batch(rows, raw)
+        profile = None
+        if one_source and not raw:
+            chosen = np.unique(batch.keys(), return_index=True)[1][:SAMPLE_ROWS]
+            profile = self.engine.profile(_as_batch([rows[i] for i in chosen], raw)[0])
+        prediction = predict(self.engine, batch, raw=raw, profile=profile, k=top_k)
+        return to_python(lay_out(self.engine, batch, prediction, min_confidence, has_text))
+
+
+def _as_batch(rows: Sequence[Any], raw: bool) -> tuple[Batch, Any]:
+    for number, row in enumerate(() if raw else rows, 1):
+        if row is not None and not isinstance(row, list | tuple | np.ndarray):
+            raise InputError(f"Row {number} is a {type(row).__name__}, not a list of fields.")
+    split = [() if raw or row is None else row for row in rows]
+    cells = [cell for row in split for cell in row]
+    try:
+        texts = Strings.of("" if cell is None else str(cell) for cell in cells)
+        whole = Strings.of(row or "" for row in rows) if raw else None
+    except UnicodeEncodeError as error:
+        raise InputError(f"{error.object[:80]!a} is not valid Unicode.") from None
+    offsets = offsets_of(np.fromiter(map(len, split), np.int64, len(split)))
+    return Batch(offsets, texts, whole), np.array([cell is not None for cell in cells], bool)
+
+
+def check_decoding(min_confidence: float, top_k: int) -> None:
+    if not 0 <= min_confidence <= 1:
+        raise InputError(f"--min-confidence must be between 0 and 1, not {min_confidence}.")
+    if not 1 <= top_k <= MAX_TOP_K:
+        raise InputError(f"--top-k must be between 1 and {MAX_TOP_K}, not {top_k}.")
+
+
+ModelLike = Model | str | os.PathLike[str]
+
+
+def load(model: ModelLike) -> Model:
+    """Open a model file, an object-store URI, or an MLflow URI such as `models:/name@alias`."""
+    if isinstance(model, Model):
+        return model
+    from hcrf import storage, tracking
+
+    origin = os.fspath(model)
+    if tracking.is_model_uri(origin):
+        fetched = tracking.fetch_model(origin)
+        content, origin = fetched.content, fetched.uri
+    else:
+        content = storage.read_bytes(origin)
+    try:
+        return Model(CoreModel.from_bytes(content), origin)
+    except FormatError as error:
+        raise InputError(f"{origin} {error}.") from None

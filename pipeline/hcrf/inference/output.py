@@ -1,0 +1,164 @@
+"""The layout of labelled rows, written once and rendered as Arrow arrays or as Python objects."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hcrf_core.base.arrays import Bools, Ints, offsets_of, select
+from hcrf_core.base.strings import Strings
+from hcrf_core.crf.prediction import OutputFields, Prediction, output_fields, output_spans
+from hcrf_core.crf.states import UNKNOWN
+from hcrf_core.model import CoreModel
+from hcrf_core.text.batch import Batch
+
+
+@dataclass(frozen=True)
+class Names:
+    """Labels by number, `UNKNOWN` for null."""
+
+    names: list[str]
+    numbers: Ints
+
+
+@dataclass(frozen=True)
+class Lists:
+    offsets: Ints
+    items: "Column"
+
+
+@dataclass(frozen=True)
+class Nullable:
+    values: "Column"
+    valid: Bools
+
+
+if TYPE_CHECKING:
+    Column = NDArray[Any] | Strings | Names | Lists | Nullable | dict[str, "Column"]
+else:
+    Column = Any
+
+
+def lay_out(
+    model: CoreModel, batch: Batch, prediction: Prediction, min_confidence: float, has_text: Bools
+) -> dict[str, Column]:
+    """The columns that labelling adds. `has_text` flags the batch's fields that are not null."""
+    states = model.states
+    shown = output_fields(batch, prediction, prediction.fields, states)
+    sure = shown._replace(
+        labels=np.where(shown.confidences >= min_confidence, shown.labels, UNKNOWN)
+    )
+    spans = output_spans(prediction, sure, states)
+    tokens: dict[str, Column] = {
+        "text": spans.texts,
+        "start": spans.starts,
+        "end": spans.ends,
+        "label": Names(states.token_labels, spans.labels),
+        "confidence": spans.confidences,
+    }
+    fields = {
+        "text": _texts(shown, has_text),
+        "label": Names(states.field_labels, sure.labels),
+        "confidence": Nullable(shown.confidences, shown.labels != UNKNOWN),
+        "spans": Nullable(Lists(spans.offsets, tokens), spans.present),
+        **(_bounds(shown) if model.graph.segment else {}),
+    }
+    columns: dict[str, Column] = {
+        "confidence": prediction.confidences,
+        "fields": Lists(shown.offsets, fields),
+    }
+    if prediction.others:
+        columns["alternatives"] = _alternatives(model, batch, prediction, shown, has_text)
+    return columns
+
+
+def _texts(shown: OutputFields, has_text: Bools) -> Column:
+    """A field that was cut from a raw string is never null."""
+    return shown.texts if shown.starts is not None else Nullable(shown.texts, has_text)
+
+
+def _bounds(shown: OutputFields) -> dict[str, Column]:
+    if shown.starts is None or shown.ends is None:
+        nothing = Nullable(np.zeros(len(shown.labels), np.int64), np.zeros(len(shown.labels), bool))
+        return {"start": nothing, "end": nothing}
+    return {"start": shown.starts, "end": shown.ends}
+
+
+def _alternatives(
+    model: CoreModel, batch: Batch, prediction: Prediction, best: OutputFields, has_text: Bools
+) -> Column:
+    """Each row's labellings, the best first."""
+    ranked = [
+        best,
+        *(output_fields(batch, prediction, f, model.states) for f, _ in prediction.others),
+    ]
+    probabilities = np.column_stack([prediction.confidences, *(p for _, p in prediction.others)])
+    exists = probabilities > 0
+    exists[:, 0] = True
+    row, rank = np.nonzero(exists)
+    sizes = np.concatenate([np.diff(shown.offsets) for shown in ranked])
+    at, offsets = select(offsets_of(sizes), rank * len(batch) + row)
+
+    def gather(name: str) -> Any:
+        parts = [getattr(shown, name) for shown in ranked]
+        return None if parts[0] is None else np.concatenate(parts)[at]
+
+    merged = best._replace(
+        texts=Strings.concatenate([shown.texts for shown in ranked]).take(at),
+        labels=gather("labels"),
+        starts=gather("starts"),
+        ends=gather("ends"),
+    )
+    if best.starts is None:
+        has_text = np.tile(has_text, len(ranked))[at]
+    fields: dict[str, Column] = {
+        "text": _texts(merged, has_text),
+        "label": Names(model.states.field_labels, merged.labels),
+        **(_bounds(merged) if model.graph.segment else {}),
+    }
+    labellings: Column = {"probability": probabilities[exists], "fields": Lists(offsets, fields)}
+    return Lists(offsets_of(exists.sum(axis=1)), labellings)
+
+
+def to_python(column: Column) -> list[Any]:
+    if isinstance(column, dict):
+        return [
+            dict(zip(column, row, strict=True))
+            for row in zip(*map(to_python, column.values()), strict=True)
+        ]
+    if isinstance(column, Names):
+        return [column.names[i] if i >= 0 else None for i in column.numbers.tolist()]
+    if isinstance(column, Lists):
+        items = to_python(column.items)
+        return [items[low:high] for low, high in pairwise(column.offsets.tolist())]
+    if isinstance(column, Nullable):
+        pairs = zip(to_python(column.values), column.valid.tolist(), strict=True)
+        return [value if valid else None for value, valid in pairs]
+    return list(column.tolist())
+
+
+def to_arrow(column: Column, valid: Bools | None = None) -> Any:
+    import pyarrow as pa  # Labelling lists in Python does without.
+
+    from hcrf.data import arrays
+
+    if isinstance(column, dict):
+        return arrays.structs(**{name: to_arrow(member) for name, member in column.items()})
+    if isinstance(column, Nullable):
+        return to_arrow(column.values, column.valid)
+    if isinstance(column, Names):
+        return arrays.strings(column.names).take(
+            arrays.from_numpy(column.numbers, column.numbers >= 0)
+        )
+    if isinstance(column, np.ndarray):
+        return arrays.from_numpy(
+            column.astype(np.int32) if column.dtype.kind == "i" else column, valid
+        )
+    bits = None if valid is None else arrays.from_numpy(valid).buffers()[1]
+    size, offsets = len(column.offsets) - 1, pa.py_buffer(column.offsets.astype(np.int32))
+    if isinstance(column, Strings):
+        return pa.Array.from_buffers(pa.string(), size, [bits, offsets, pa.py_buffer(column.data)])
+    items = to_arrow(column.items)
+    return pa.Array.from_buffers(pa.list_(items.type), size, [bits, offsets], children=[items])

@@ -1,0 +1,1 @@
+"""`inspect`: what a model has learnt, and why it gives a label."""

@@ -1,0 +1,79 @@
+"""The columns of the output: those of the input, then the labels, then their wide form."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hcrf.data import Rows, conform
+from hcrf.data.arrays import from_numpy, offsets, strings, to_numpy
+from hcrf.data.columns import key
+from hcrf.data.tables import column, number
+
+UNLABELLED = "unlabelled"
+SEPARATOR = " | "
+
+
+@dataclass(frozen=True)
+class OutputColumns:
+    extra: pa.Schema  # Carried over from the input, under their names there.
+    labelled: pa.Schema  # `Labeller.schema`.
+    wide: Sequence[str] = ()  # The labels that get a column each.
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        own = [pa.field("source", pa.string()), *self.labelled]
+        if self.wide:
+            own.append(pa.field(UNLABELLED, pa.string()))
+            names = _apart(self.wide, [field.name for field in own], "label_")
+            own[-1:-1] = [pa.field(name, pa.string()) for name in names]
+        names = _apart(self.extra.names, [field.name for field in own], "input_")
+        return pa.schema([*zip(names, self.extra.types, strict=True), *own])
+
+    def join(self, rows: Rows, labelled: pa.Table) -> pa.Table:
+        arrays = [*conform(rows.extra, self.extra, len(rows)), rows.source, *labelled.columns]
+        if self.wide:
+            arrays += _by_label(column(labelled, "fields"), self.wide)
+        return pa.Table.from_arrays(arrays, schema=self.schema)
+
+    def widen(self, table: pa.Table, extra: pa.Schema) -> pa.Table:
+        """Output that was written when the input's columns were only `extra`."""
+        carried = pa.Table.from_arrays(table.columns[: len(extra)], extra.names)
+        arrays = [*conform(carried, self.extra, len(table)), *table.columns[len(extra) :]]
+        return pa.Table.from_arrays(arrays, schema=self.schema)
+
+
+def _apart(names: Sequence[str], reserved: Iterable[str], prefix: str) -> list[str]:
+    """Prefix the names that are reserved, in any case: SQL engines would not tell them apart."""
+    clashing = set(map(key, reserved))
+    taken = clashing | set(map(key, names))
+    result = []
+    for name in names:
+        if key(name) in clashing:
+            while key(name) in taken:
+                name = prefix + name
+            taken.add(key(name))
+        result.append(name)
+    return result
+
+
+def _by_label(fields: pa.ListArray, labels: Sequence[str]) -> list[pa.Array]:
+    """Each row's texts under each label, joined; and last those that have no label."""
+    items = fields.flatten()
+    text = items.field("text")
+    names, numbers = number(items.field("label"))
+    places = np.array([*map(labels.index, names), len(labels)])[numbers]
+    places[to_numpy(pc.binary_length(pc.utf8_trim_whitespace(text))) == 0] = -1
+    owners = np.repeat(np.arange(len(fields)), np.diff(to_numpy(fields.offsets)))
+    columns = []
+    for place in range(len(labels) + 1):
+        chosen = np.flatnonzero(places == place)
+        counts = np.bincount(owners[chosen], minlength=len(fields))
+        texts = pa.ListArray.from_arrays(
+            from_numpy(offsets(counts)), text.take(from_numpy(chosen)), mask=from_numpy(counts == 0)
+        )
+        columns.append(pc.binary_join(texts, strings([SEPARATOR])[0]))
+    return columns

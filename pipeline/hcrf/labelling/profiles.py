@@ -1,0 +1,59 @@
+"""The first pass, which profiles each source, and the store that keeps those profiles."""
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from hcrf import storage
+from hcrf.cluster import Cluster
+from hcrf.data import Plan, Unit
+from hcrf.data.arrays import from_numpy, offsets, strings
+from hcrf.data.tables import as_table
+from hcrf.errors import InputError
+from hcrf.inference.labeller import Profiles, build_profiles
+from hcrf.labelling.files import read_arrow, write_arrow
+from hcrf_core.model import CoreModel
+
+
+@dataclass(frozen=True)
+class _GoodRows:
+    unit: Unit
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        with suppress(InputError):  # Labelling will report it.
+            yield from (as_table(rows) for rows in self.unit.read() if len(rows))
+
+
+def profile_sources(
+    cluster: Cluster, model: CoreModel, plan: Plan, files: Collection[str], known: Profiles
+) -> dict[str, bytes]:
+    """`known`, and a profile for each other source in `files`."""
+    worth_reading = set()
+    for contents, layout in plan._inputs:
+        roles = layout.roles(contents.schema.names)
+        named = roles.source is not None or contents.survey is not None
+        if roles.fields and (named or (layout.flat and layout.stem not in (None, *known))):
+            worth_reading.add(layout.file)
+    parts = [_GoodRows(u) for u in plan.units if u.file in files and u.file in worth_reading]
+    return {**known, **(build_profiles(cluster, model, parts, known) if parts else {})}
+
+
+def load_profiles(location: str, files: Mapping[str, str], settled: Collection[str]) -> Profiles:
+    """The stored profiles. If a file behind them has changed or gone, only those of `settled`."""
+    if not storage.exists(location):
+        return {}
+    table, basis = read_arrow(location)
+    profiles = dict(zip(*table.to_pydict().values(), strict=True))
+    if basis.items() <= files.items():
+        return profiles
+    return {source: profile for source, profile in profiles.items() if source in settled}
+
+
+def save_profiles(location: str, profiles: Profiles, files: Mapping[str, str]) -> None:
+    ends = from_numpy(offsets(list(map(len, profiles.values())))).buffers()[1]
+    data = pa.py_buffer(b"".join(profiles.values()))
+    content = pa.Array.from_buffers(pa.binary(), len(profiles), [None, ends, data])
+    table = pa.Table.from_arrays([strings(list(profiles)), content], ["source", "profile"])
+    write_arrow(location, table, files)

@@ -1,0 +1,1 @@
+"""`promote`: moving an alias in the model registry."""

@@ -1,0 +1,1 @@
+"""The options of the commands, for training, reading input and running a job."""

@@ -1,0 +1,1 @@
+"""The child processes that talk to MLflow. No other package imports MLflow."""

@@ -1,0 +1,129 @@
+"""The process that talks to MLflow: calls arrive on standard input, replies leave in order."""
+
+import os
+import pickle
+import queue
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import groupby
+from typing import IO, Any
+
+from mlflow.exceptions import MlflowException
+
+from hcrf.errors import HcrfError, InputError
+from hcrf.tracking.process.backend import Backend
+from hcrf.tracking.store import Store
+from hcrf.tracking.text import redact
+
+Call = tuple[str, tuple[Any, ...]]
+
+TRIES = 3  # For a call that fails although the store answers.
+PAUSE = 0.5  # Seconds between tries, and between questions to a silent server.
+ORPHAN_LIFE = 5.0  # Seconds left for the queue once the caller has died.
+
+
+class Worker:
+    def __init__(self, store: Store, calls: IO[bytes], replies: IO[bytes]) -> None:
+        self.store = store
+        self.backend = Backend(store)
+        self.calls, self.replies = calls, replies
+        self.inbox: queue.SimpleQueue[Call | None] = queue.SimpleQueue()
+        self.busy = False
+        self.lock = threading.Lock()
+
+    def serve(self) -> None:
+        self.reply([])
+        threading.Thread(target=self.listen, daemon=True).start()
+        if self.store.is_server:
+            threading.Thread(target=self.report_life, daemon=True).start()
+        for first in iter(self.inbox.get, None):
+            self.busy = True
+            calls = [first, *(self.inbox.get() for _ in range(self.inbox.qsize()))]
+            for call, count in merge_metrics([call for call in calls if call]):
+                self.reply([self.perform(call)] * count)
+            self.busy = False
+            if None in calls:
+                break
+        self.backend.abandon_runs()
+
+    def listen(self) -> None:
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                self.inbox.put(pickle.load(self.calls))
+        self.inbox.put(None)
+        time.sleep(ORPHAN_LIFE)
+        os._exit(1)
+
+    def report_life(self) -> None:
+        """Keep the caller waiting through a slow call for as long as the server answers."""
+        while True:
+            time.sleep(1)
+            if self.busy and self.answers():
+                self.reply([])
+
+    def reply(self, results: list[object]) -> None:
+        with self.lock, suppress(BrokenPipeError):
+            pickle.dump(results, self.replies)
+            self.replies.flush()
+
+    def perform(self, call: Call) -> object:
+        """The call's result or its HcrfError. An outage is sat out: the caller decides how long."""
+        method, arguments = call
+        failures = 0
+        while True:
+            try:
+                return self.backend.perform(method, arguments)
+            except HcrfError as error:
+                return error
+            except Exception as error:
+                failures += is_refusal(error) or self.answers()
+                if is_refusal(error) or failures == TRIES:
+                    return self.explain(error)
+            time.sleep(PAUSE)
+
+    def answers(self) -> bool:
+        try:
+            if self.store.is_server:
+                self.backend.client.get_experiment_by_name(self.store.experiment)
+        except Exception as error:
+            return is_refusal(error)
+        return True
+
+    def explain(self, error: Exception) -> HcrfError:
+        code = getattr(error, "error_code", None)
+        mendable = code in ("INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST")
+        cause = redact(str(error).strip().partition("\n")[0])[:400] or type(error).__name__
+        return (InputError if mendable else HcrfError)(f"MLflow at {self.store}: {cause}")
+
+
+def is_refusal(error: Exception) -> bool:
+    """Whether MLflow understood the call and said no, so that asking again is useless."""
+    return isinstance(error, MlflowException) and error.get_http_status_code() in range(400, 429)
+
+
+def merge_metrics(calls: list[Call]) -> Iterator[tuple[Call, int]]:
+    """Join neighbouring calls that log one run's metrics. Yields calls, and how many each holds."""
+    for run, group in groupby(calls, lambda call: call[0] == "log_metrics" and call[1][0]):
+        if run:
+            batches = [points for _, (_, points) in group]
+            yield ("log_metrics", (run, [p for points in batches for p in points])), len(batches)
+        else:
+            yield from ((call, 1) for call in group)
+
+
+def main() -> None:
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Whatever a library prints must stay out of the replies.
+    os.environ["MLFLOW_HTTP_REQUEST_MAX_RETRIES"] = "0"
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")
+    os.environ["MLFLOW_ENABLE_ASYNC_LOGGING"] = "false"
+    try:
+        Worker(Store.current(), os.fdopen(0, "rb"), replies).serve()
+    finally:
+        os._exit(0)  # No waiting for threads that are in the middle of a request.
+
+
+if __name__ == "__main__":
+    main()
