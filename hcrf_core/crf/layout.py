@@ -76,7 +76,7 @@ class WeightLayout:
 
     @cached_property
     def _ties(self) -> tuple[Ints, list[tuple[int, ...]], Ints]:
-        """Which link weight each entry of `LinkWeights` is, or -1; with the parts' shapes and offsets."""
+        """Which weight each entry of `LinkWeights` is, or -1; with their shapes and offsets."""
         graph, states = self.design.graph, self.design.states
         token, field = states.token_of, np.arange(len(states.field_labels))
         chained, ends = graph.structure == "chain", not graph.plain
