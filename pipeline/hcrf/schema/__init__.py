@@ -1,0 +1,6 @@
+"""The schema file: what the user wants from the data, and knows about each source."""
+
+from hcrf.schema.contents import TYPES, Label, Schema, SourceSettings
+from hcrf.schema.loading import SchemaLike, load_schema
+
+__all__ = ["TYPES", "Label", "Schema", "SchemaLike", "SourceSettings", "load_schema"]

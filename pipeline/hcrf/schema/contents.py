@@ -1,0 +1,81 @@
+"""What a schema holds, once it has been read and checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from hcrf.schema.lines import Origin
+
+TYPES = ("text", "integer", "number", "boolean", "date", "time", "datetime", "money", "quantity")
+
+
+@dataclass(frozen=True)
+class Label:
+    """One `[labels.NAME]` table."""
+
+    description: str = ""
+    names: tuple[str, ...] = ()  # Headers that mean this label.
+    examples: tuple[str, ...] = ()
+    many: bool = False  # It may serve several columns of a row.
+    type: str = "text"
+    unit: str | None = None  # What a quantity is converted to.
+    parts: tuple[str, ...] = ()  # Regular expressions whose named groups are token labels.
+
+    def given(self) -> dict[str, Any]:
+        """The keys that differ from their defaults, as JSON values."""
+        values = {f.name: getattr(self, f.name) for f in fields(self)}
+        return {
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value in values.items()
+            if value != getattr(Label, key)
+        }
+
+
+@dataclass(frozen=True)
+class SourceSettings:
+    """One `[sources.NAME]` table, or all those that match a source."""
+
+    reading: Mapping[str, Any] = field(default_factory=dict)  # Keywords of `Reading`.
+    # A column's name, or its position from 1 as text -> its label, or "" to leave it alone.
+    pin: Mapping[str, str] = field(default_factory=dict)
+    formats: Mapping[str, str] = field(default_factory=dict)  # By `Label` or `Label.Part`.
+    units: Mapping[str, str] = field(default_factory=dict)  # For values that show none.
+
+
+@dataclass(frozen=True)
+class Schema:
+    """A schema file's contents, in the file's order. `load_schema` makes one."""
+
+    labels: Mapping[str, Label] = field(default_factory=dict)  # Field labels only.
+    parts: Mapping[str, Label] = field(default_factory=dict)  # `Label.Part` -> type and unit.
+    sources: Mapping[str, SourceSettings] = field(default_factory=dict)  # By name or glob.
+    origin: Origin = field(default=Origin(), compare=False, repr=False)
+
+    def for_source(self, name: str) -> SourceSettings:
+        """The tables that match a source, merged key by key.
+
+        A later glob wins over an earlier one, and the exact name wins over every glob.
+        """
+        tables = [s for glob, s in self.sources.items() if glob != name and fnmatchcase(name, glob)]
+        tables.append(self.sources.get(name, SourceSettings()))
+        return SourceSettings(
+            *(
+                {key: value for table in tables for key, value in getattr(table, f.name).items()}
+                for f in fields(SourceSettings)
+            )
+        )
+
+    def column(self, name: str) -> Label:
+        """The table of `Label` or `Label.Part`. One that the schema lacks has the defaults."""
+        return self.labels.get(name) or self.parts.get(name) or Label()
+
+    def stored(self) -> dict[str, Any]:
+        """The labels' part as JSON values, which a model keeps. `load_schema` reads it back."""
+        tables = {**self.labels, **self.parts}
+        return {"labels": {name: label.given() for name, label in tables.items()}}
+
+    def over(self, base: "Schema") -> "Schema":
+        """This schema, with the tables of `base` for the labels and parts that it does not name."""
+        labels, parts = {**base.labels, **self.labels}, {**base.parts, **self.parts}
+        return replace(self, labels=labels, parts=parts)
