@@ -92,7 +92,7 @@ def _cost(
         LabelledFields(
             strings=tokens.strings,
             rows=fields.offsets,
-            case_of=np.arange(len(labels), dtype=np.int32),
+            distinct_of=np.arange(len(labels), dtype=np.int32),
             string_of=tokens.offsets.searchsorted(fields.firsts, "right") - 1,
             firsts=fields.firsts,
             stops=fields.stops,

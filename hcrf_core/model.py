@@ -66,14 +66,14 @@ class CoreModel:
             "value_sizes": sizes_of(vocabulary.values.offsets).astype(np.uint16),
             "values": vocabulary.values.data,
             "column_counts": sizes_of(vocabulary.offsets).astype(np.uint16),
-            "columns": vocabulary.columns,
+            "columns": vocabulary.tags,
             "weights": self.weights,
         }
         if reference := self.reference:
             facts["order"] = reference.order
             arrays |= {
-                "likeness_keys": reference.likeness.keys,
-                "likeness_ratios": reference.likeness.ratios.astype(np.float16),
+                "likeness_keys": reference.similarity.keys,
+                "likeness_ratios": reference.similarity.ratios.astype(np.float16),
                 "repeats": reference.repeats,
                 "trust": reference.trust,
             }
@@ -96,15 +96,17 @@ class CoreModel:
         )
         reference = None
         if "order" in facts:
-            likeness = Similarity(arrays["likeness_keys"], arrays["likeness_ratios"].astype(float))
-            reference = Reference(likeness, arrays["repeats"], facts["order"], arrays["trust"])
+            similarity = Similarity(
+                arrays["likeness_keys"], arrays["likeness_ratios"].astype(float)
+            )
+            reference = Reference(similarity, arrays["repeats"], facts["order"], arrays["trust"])
         model = cls(WeightLayout(design, vocabulary), arrays["weights"], reference, facts["about"])
         # Kernels do not check their indices.
         if not (
             len(model.weights) == model.layout.size
             and len(vocabulary.offsets) - 1 == len(vocabulary.counts) == len(vocabulary)
-            and vocabulary.offsets[-1] == len(vocabulary.columns)
-            and vocabulary.columns.max(initial=0) < len(design.columns)
+            and vocabulary.offsets[-1] == len(vocabulary.tags)
+            and vocabulary.tags.max(initial=0) < len(design.tags)
             and np.isfinite(model.weights).all()
         ):
             raise archive.FormatError("is damaged: its parts do not fit together")

@@ -43,12 +43,12 @@ def predict_with_signs(
 
     fields = prediction.fields
     if raw:
-        rows = reference.likeness.rows(describe(prediction.tokens, fields.firsts, fields.stops))
+        rows = reference.similarity.rows(describe(prediction.tokens, fields.firsts, fields.stops))
         own = np.log(np.maximum(fields.confidences, 1e-9))
     else:
-        rows = reference.likeness.rows(described).take(split.sequence_of, axis=1)
+        rows = reference.similarity.rows(described).take(split.sequence_of, axis=1)
         own = split.log_probabilities[split.sequence_of, fields.labels]
     from_source = evidence[1:] if evidence else np.zeros((2, len(own)))
     return prediction, confidence.signs(
-        reference.likeness.to_one(rows, fields.labels), own, *from_source
+        reference.similarity.to_one(rows, fields.labels), own, *from_source
     )

@@ -49,8 +49,8 @@ def label_linked(
     cut = None
     if model.graph.segment:
         cut = label(model, batch)
-        shown = output_fields(batch, cut, cut.fields, model.states)
-        batch = Batch(shown.offsets, shown.texts)
+        output = output_fields(batch, cut, cut.fields, model.states)
+        batch = Batch(output.offsets, output.texts)
     split = SplitRows(model.potentials, batch)
     scores = weigh(profile, split).scores if profile else split.field_scores()
     ordered = profile or model.reference
@@ -58,9 +58,9 @@ def label_linked(
 
     known = [field for row in rows for field in row["fields"]]
     labels = np.array([field["label"] for field in known])[:, None] == model.states.field_labels
-    texts, size = batch.texts.take(split.placed.origin).tolist(), len(scores)
+    texts, size = batch.texts.take(split.located.origin).tolist(), len(scores)
     links = similarities(texts + [field["text"] for field in known])[:size]
     scores = scores + links[:, size:] @ labels
-    scores += mean_field(chain, scores, split.placed.rows, links[:, :size])
+    scores += mean_field(chain, scores, split.located.rows, links[:, :size])
     linked = split.decode(scores, chain)
     return replace(cut, fields=cut.fields._replace(labels=linked.fields.labels)) if cut else linked

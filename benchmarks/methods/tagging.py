@@ -23,10 +23,10 @@ class Sequences:
     """A batch's tokens, as often as they occur. `fields` and `rows` are offsets into them."""
 
     def __init__(self, batch: Batch) -> None:
-        self._lexed, self._placed = locate_fields(batch, segment=False)
-        self._cases = find_labelled_fields(batch, self._lexed.strings, self._placed)
-        self._tokens, self.fields = ranges(self._placed.firsts, self._placed.stops)
-        self.rows = self.fields[self._placed.rows]
+        self._lexed, self._located = locate_fields(batch, segment=False)
+        self._gold_fields = find_labelled_fields(batch, self._lexed.strings, self._located)
+        self._tokens, self.fields = ranges(self._located.firsts, self._located.stops)
+        self.rows = self.fields[self._located.rows]
         self.begins = np.isin(np.arange(len(self._tokens)), self.fields)
 
     def keys(self, features: FeatureSet) -> Keys:
@@ -36,17 +36,19 @@ class Sequences:
 
     @cached_property
     def states(self) -> States:
-        return States.choose(self._cases.label_counts(), tokens=True, full_product=False)
+        return States.choose(self._gold_fields.label_counts(), tokens=True, full_product=False)
 
     def field_labels(self) -> Ints:
-        cases = self._cases.renumbered(self.states.field_labels, [])
-        return cases.labels[cases.case_of]
+        gold_fields = self._gold_fields.renumbered(self.states.field_labels, [])
+        return gold_fields.labels[gold_fields.distinct_of]
 
     def tags(self) -> tuple[Ints, Ints, Bools]:
         """Each token's tag, the tag before it (2 S at a row's start), and if both are known."""
         states = self.states
-        cases = self._cases.renumbered(states.field_labels, states.token_labels)
-        token_labels = cases.token_labels[select(cases.offsets, cases.case_of)[0]]
+        gold_fields = self._gold_fields.renumbered(states.field_labels, states.token_labels)
+        token_labels = gold_fields.token_labels[
+            select(gold_fields.offsets, gold_fields.distinct_of)[0]
+        ]
         allowed = states.allowed(self.field_labels()[owners(self.fields)], token_labels)
         tags = allowed.argmax(axis=1) + len(states) * self.begins
         tags[allowed.sum(axis=1) != 1] = UNKNOWN
@@ -66,9 +68,9 @@ class Sequences:
 
     def prediction(self, field_labels: Ints, token_labels: Ints) -> Prediction:
         """The baselines give no confidences."""
-        placed = self._placed
+        located = self._located
         by_field, by_row, by_token = (
             np.full(len(each), np.nan) for each in (field_labels, self.rows[1:], token_labels)
         )
-        fields = Fields(placed.rows, placed.firsts, placed.stops, field_labels, by_field)
-        return Prediction(self._lexed, fields, by_row, token_labels, by_token, [], placed.origin)
+        fields = Fields(located.rows, located.firsts, located.stops, field_labels, by_field)
+        return Prediction(self._lexed, fields, by_row, token_labels, by_token, [], located.origin)

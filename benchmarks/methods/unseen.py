@@ -26,8 +26,8 @@ def learn_unseen(model: CoreModel, target: list[Row], rounds: int = 3) -> CoreMo
     vocabulary, weights = layout.vocabulary, carry_over(model.weights, model.layout, layout)
     feature = owners(vocabulary.offsets)
     is_new = model.layout.vocabulary.index.find(vocabulary.keys) < 0
-    of_field = np.array([role == "field" for role, _ in layout.design.columns])
-    hidden = np.flatnonzero(is_new[feature] & of_field[vocabulary.columns])
+    of_field = np.array([scope == "field" for scope, _ in layout.design.tags])
+    hidden = np.flatnonzero(is_new[feature] & of_field[vocabulary.tags])
     log_z = partition(layout, target)
     for _ in range(rounds):
         weights[hidden] = log_z.expectations(weights)[hidden] / vocabulary.counts[feature[hidden]]
@@ -37,13 +37,13 @@ def learn_unseen(model: CoreModel, target: list[Row], rounds: int = 3) -> CoreMo
 def _widened(layout: WeightLayout, target: list[Row]) -> WeightLayout:
     """With the new features that occur at least twice; one that occurs once links nothing."""
     design, batch = layout.design, batch_of(target)
-    tokens, placed = locate_fields(batch, segment=design.graph.segment)
+    tokens, located = locate_fields(batch, segment=design.graph.segment)
     found = count_features(
-        design, find_labelled_fields(batch, tokens.strings, placed).renumbered([], [])
+        design, find_labelled_fields(batch, tokens.strings, located).renumbered([], [])
     )
     new = found.take(
         np.flatnonzero((layout.vocabulary.index.find(found.keys) < 0) & (found.counts > 1))
     )
-    every_column = np.packbits(np.ones((len(new.keys), len(design.columns)), bool), axis=1)
-    both = FeatureCounts.merge([layout.features_for(design), replace(new, support=every_column)])
-    return WeightLayout(design, Vocabulary.of(both, len(design.columns)))
+    every_tag = np.packbits(np.ones((len(new.keys), len(design.tags)), bool), axis=1)
+    both = FeatureCounts.merge([layout.features_for(design), replace(new, support=every_tag)])
+    return WeightLayout(design, Vocabulary.of(both, len(design.tags)))

@@ -10,7 +10,8 @@ from benchmarks.corpora import print_table
 from benchmarks.speed.timing import per_call
 from hcrf.cluster import open_cluster
 from hcrf_core.base.arrays import Floats
-from hcrf_core.learning.optimiser import Penalty, minimise
+from hcrf_core.learning.optimiser import minimise
+from hcrf_core.learning.priors import Penalty
 
 _WEIGHTS = (100_000, 1_000_000, 10_000_000)
 _ITERATIONS = 30

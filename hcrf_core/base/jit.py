@@ -69,7 +69,7 @@ event.register("numba:compile", _CompileNotice())
 
 
 @helper
-def span(start: int, stop: int) -> range:
+def unsigned_range(start: int, stop: int) -> range:
     """A range of indices known not to be negative, which spares Numba a test at each use.
 
     They are unsigned: use them to index, not to compute.

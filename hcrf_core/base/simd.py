@@ -37,7 +37,7 @@ class _VectorType(types.Type):
 
 
 _vector = _VectorType()
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+register_model(_VectorType)(lambda manager, type_: models.PrimitiveModel(manager, type_, _DOUBLES))
 
 
 # glibc hands freed memory back to the system, which must then map it again page by page, unless it
@@ -72,23 +72,27 @@ def _compiled(emit: Callable[..., Any], result: Any = _vector) -> Callable[[Func
         class Typing(AbstractTemplate):
             key = staticmethod(function)
 
-            def generic(self, kinds: Any, _: Any) -> Any:
-                return None if is_operator and _vector not in kinds else result(*kinds)
+            def generic(self, argument_types: Any, _: Any) -> Any:
+                return (
+                    None
+                    if is_operator and _vector not in argument_types
+                    else result(*argument_types)
+                )
 
         infer_global(function, types.Function(Typing))
         mixes = [(_vector, _vector), (_vector, types.Float), (types.Float, _vector)]
-        for kinds in mixes if is_operator else [(types.VarArg(types.Any),)]:
-            lower_builtin(function, *kinds)(lower)
+        for argument_types in mixes if is_operator else [(types.VarArg(types.Any),)]:
+            lower_builtin(function, *argument_types)(lower)
         return function
 
     return attach
 
 
-def _operand(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+def _operand(context: Any, builder: Any, value: Any, type_: Any) -> Any:
     """An array's data pointer, a float repeated in every lane, or anything else as it is."""
-    if isinstance(kind, types.Array):
-        return context.make_array(kind)(context, builder, value).data
-    if isinstance(kind, types.Float):
+    if isinstance(type_, types.Array):
+        return context.make_array(type_)(context, builder, value).data
+    if isinstance(type_, types.Float):
         first = builder.insert_element(_DOUBLES(ir.Undefined), value, ir.IntType(32)(0))
         return _shuffle(builder, first, [0] * WIDTH)
     return value
@@ -144,14 +148,16 @@ def _emit_exp(builder: Any, x: Any) -> Any:
 
 
 def _emit_log(builder: Any, x: Any) -> Any:
-    kind = ir.FunctionType(_DOUBLES, [_DOUBLES])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.log.v8f64"), [x])
+    type_ = ir.FunctionType(_DOUBLES, [_DOUBLES])
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, type_, "llvm.log.v8f64"), [x]
+    )
 
 
 def _emit_prefetch(builder: Any, data: Any, at: Any) -> None:
     address, word = builder.bitcast(builder.gep(data, [at]), cgutils.voidptr_t), ir.IntType(32)
-    kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    type_ = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+    function = cgutils.get_or_insert_function(builder.module, type_, "llvm.prefetch.p0")
     builder.call(function, [address, word(0), word(3), word(1)])  # Data, to read and to keep.
 
 

@@ -19,30 +19,30 @@ WRONG_TOKEN, MISSED_START = 1.5, 1.0
 class TokenConstraints:
     """Tokens with the same labels and the same place in their field have one role."""
 
-    of: Ints  # for each case's tokens in turn
+    group_of: Ints  # for each case's tokens in turn
     states: Bools  # (roles, states): those that agree with the labels
     edges: Bools  # (roles, outputs): the begin and end of a labelled field
     labelled: Bools  # by role
 
     @classmethod
-    def find(cls, design: Design, cases: LabelledFields) -> "TokenConstraints":
+    def find(cls, design: Design, gold_fields: LabelledFields) -> "TokenConstraints":
         """`cases` are numbered as the design's states are."""
-        states, offsets = design.states, cases.offsets
-        places, filled = np.zeros(offsets[-1], np.int64), sizes_of(offsets) > 0
-        places[offsets[:-1][filled]] += 1
-        places[offsets[1:][filled] - 1] += 2
+        states, offsets = design.states, gold_fields.offsets
+        edge_flags, filled = np.zeros(offsets[-1], np.int64), sizes_of(offsets) > 0
+        edge_flags[offsets[:-1][filled]] += 1
+        edge_flags[offsets[1:][filled] - 1] += 2
         shape = len(states.field_labels) + 1, len(states.token_labels) + 1, 4
-        labels = cases.labels[owners(offsets)] + 1, cases.token_labels + 1
-        codes = np.ravel_multi_index((*labels, places), shape)
+        labels = gold_fields.labels[owners(offsets)] + 1, gold_fields.token_labels + 1
+        codes = np.ravel_multi_index((*labels, edge_flags), shape)
         used = np.bincount(codes) > 0
-        fields, tokens, places = np.unravel_index(np.flatnonzero(used), shape)
+        fields, tokens, edge_flags = np.unravel_index(np.flatnonzero(used), shape)
         fields, tokens = fields - 1, tokens - 1
-        edges = np.zeros((len(fields), len(design.wiring)), bool)
+        edges = np.zeros((len(fields), len(design.output_tags)), bool)
         if design.graph.segment:
             known = np.flatnonzero(fields != UNKNOWN)
             begins = padded(len(states)) + fields[known]
-            edges[known, begins] = places[known] & 1
-            edges[known, begins + padded(len(states.field_labels))] = places[known] >> 1
+            edges[known, begins] = edge_flags[known] & 1
+            edges[known, begins + padded(len(states.field_labels))] = edge_flags[known] >> 1
         labelled = (fields != UNKNOWN) | (tokens != UNKNOWN)
         return cls((used.cumsum() - 1)[codes], states.allowed(fields, tokens), edges, labelled)
 

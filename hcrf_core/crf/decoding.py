@@ -34,9 +34,9 @@ class SplitRows:
         design = potentials.layout.design
         self._potentials, self._states = potentials, design.states
         segment = design.graph.segment
-        tokens, placed = locate_fields(Batch(batch.rows, batch.texts), segment=segment)
+        tokens, located = locate_fields(Batch(batch.rows, batch.texts), segment=segment)
         analysis = design.featurizer.analyse(tokens)
-        self.tokens, self.placed, self.batch = tokens, placed, batch
+        self.tokens, self.located, self.batch = tokens, located, batch
         S, F = potentials.tokens.width, len(design.states.field_labels)
         encoded = encode(potentials.layout, analysis)
         scores = potentials.scores(
@@ -44,20 +44,25 @@ class SplitRows:
         )
         self._scores = np.ascontiguousarray(scores[:, :S])
         if segment:  # Features cross fields, so each field is a sequence of its own.
-            self.offsets = np.append(placed.firsts, len(scores))
-            self.sequence_of = np.arange(len(placed.firsts))
+            self.offsets = np.append(located.firsts, len(scores))
+            self.sequence_of = np.arange(len(located.firsts))
             in_joined = (batch.texts.offsets - batch.texts.offsets[0])[
-                placed.origin
-            ] + placed.origin
+                located.origin
+            ] + located.origin
             self._char_starts = tokens.characters.bytes_at.searchsorted(in_joined)
         else:
-            self.offsets, self.sequence_of = tokens.offsets, placed.string_of
-            self._char_starts = tokens.characters.offsets[placed.string_of]
+            self.offsets, self.sequence_of = tokens.offsets, located.string_of
+            self._char_starts = tokens.characters.offsets[located.string_of]
         log_z, self._given_field, _ = potentials.tokens.marginals(self._scores, self.offsets)
         if segment:
-            kind, kinds = design.segments(analysis).kinds(placed.firsts, placed.stops)
-            log_z += scores[placed.firsts, S : S + F] + (kinds @ potentials.parts.segment)[kind]
-            log_z += scores[placed.stops - 1, S + potentials.fields.width :][:, :F]
+            signature, signature_features = design.segments(analysis).signatures(
+                located.firsts, located.stops
+            )
+            log_z += (
+                scores[located.firsts, S : S + F]
+                + (signature_features @ potentials.parts.segment)[signature]
+            )
+            log_z += scores[located.stops - 1, S + potentials.fields.width :][:, :F]
             log_z[:, np.array(design.states.field_labels) == BETWEEN] = -np.inf
         self.log_probabilities = log_softmax(log_z)  # By sequence, with the fields not linked.
 
@@ -67,13 +72,16 @@ class SplitRows:
 
     def decode(self, scores: Floats, chain: Chain, k: int = 1) -> Prediction:
         """Label the fields by `chain` over `scores`, which are `field_scores` plus any evidence."""
-        placed, rows, scores = self.placed, self.placed.rows, chain.pad(scores)
+        located, rows, scores = self.located, self.located.rows, chain.pad(scores)
         log_z, marginals, _ = chain.marginals(scores, rows)
         paths, totals = chain.best(scores, rows, np.zeros(len(rows) - 1, np.int64), k)
         probabilities = np.exp(np.minimum(totals - log_z, 0.0))
-        shares = np.minimum(marginals[np.arange(len(scores)), paths], 1.0)
+        field_confidences = np.minimum(marginals[np.arange(len(scores)), paths], 1.0)
         ranked = [
-            (Fields(rows, placed.firsts, placed.stops, paths[r], shares[r]), probabilities[:, r])
+            (
+                Fields(rows, located.firsts, located.stops, paths[r], field_confidences[r]),
+                probabilities[:, r],
+            )
             for r in range(k)
         ]
         best, confidences = ranked[0]
@@ -88,9 +96,13 @@ class SplitRows:
         states = self._potentials.tokens.best(self._scores.take(at, 0), offsets, distinct % F)[0][0]
         states = states[select(offsets, offsets_of(used)[codes])[0]]
         token_labels = self._states.token_of[states]
-        sure = _token_confidences(self._states, best, token_labels, self._given_field, marginals)
-        tokens, where = self.tokens, (placed.origin, self._char_starts)
-        return Prediction(tokens, best, confidences, token_labels, sure, ranked[1:], *where)
+        token_confidences = _token_confidences(
+            self._states, best, token_labels, self._given_field, marginals
+        )
+        tokens, where = self.tokens, (located.origin, self._char_starts)
+        return Prediction(
+            tokens, best, confidences, token_labels, token_confidences, ranked[1:], *where
+        )
 
 
 def decode_raw(potentials: Potentials, batch: Batch, k: int = 1) -> Prediction:
@@ -100,27 +112,31 @@ def decode_raw(potentials: Potentials, batch: Batch, k: int = 1) -> Prediction:
     rows, size = analysis.tokens.offsets, len(analysis.tokens.starts)
     encoded = encode(potentials.layout, analysis)
     type_scores, S = potentials.type_scores(encoded), potentials.tokens.width
-    lanes, kinds = design.segments(analysis).free()
-    segmenter = Segmenter(potentials.tokens, potentials.fields, kinds @ potentials.parts.segment)
-    labels, shares = np.empty((k, size), np.int64), np.empty((k, size))
+    graph, signature_features = design.segments(analysis).free()
+    segmenter = Segmenter(
+        potentials.tokens, potentials.fields, signature_features @ potentials.parts.segment
+    )
+    labels, field_confidences = np.empty((k, size), np.int64), np.empty((k, size))
     probabilities = np.empty((len(batch), k))
-    token_labels, sure = np.empty(size, np.int64), np.empty(size)
+    token_labels, token_confidences = np.empty(size, np.int64), np.empty(size)
     for low, high in runs(rows, SCORES_AT_ONCE // S):
         part = slice(rows[low], rows[high])
         scores = potentials.scores(encoded, type_scores, np.arange(part.start, part.stop))
-        _, marginals, _, found = segmenter.run(lanes, rows[low : high + 1], scores, k)
-        labels[:, part], shares[:, part] = found.labels, found.confidences
+        _, marginals, _, found = segmenter.run(graph, rows[low : high + 1], scores, k)
+        labels[:, part], field_confidences[:, part] = found.labels, found.confidences
         probabilities[low:high] = found.probabilities
         best = _fields(rows[low : high + 1] - part.start, found.labels[0], found.confidences[0])
         offsets = np.append(best.firsts, len(scores))
         states = potentials.tokens.best(scores[:, :S].copy(), offsets, best.labels)[0][0]
         token_labels[part] = design.states.token_of[states]
-        sure[part] = _token_confidences(
+        token_confidences[part] = _token_confidences(
             design.states, best, token_labels[part], marginals, np.empty((0, 0))
         )
     probabilities[rows[1:] == rows[:-1], 0] = 1.0
-    ranked = [(_fields(rows, labels[r], shares[r]), probabilities[:, r]) for r in range(k)]
-    return Prediction(analysis.tokens, *ranked[0], token_labels, sure, ranked[1:])
+    ranked = [
+        (_fields(rows, labels[r], field_confidences[r]), probabilities[:, r]) for r in range(k)
+    ]
+    return Prediction(analysis.tokens, *ranked[0], token_labels, token_confidences, ranked[1:])
 
 
 def _fields(rows: Ints, labels: Ints, confidences: Floats) -> Fields:

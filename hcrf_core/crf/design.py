@@ -52,24 +52,24 @@ class Design:
 
     def segments(self, analysis: Analysis) -> Segments:
         """The fields that the analysed strings could be cut into."""
-        return Segments(analysis, self.graph.exact_lengths, len(self.mark_names))
+        return Segments(analysis, self.graph.exact_lengths, len(self.matcher_names))
 
     @property
-    def mark_names(self) -> list[str]:
+    def matcher_names(self) -> list[str]:
         return [*self.features.gazetteers, *self.features.patterns]
 
     @cached_property
-    def columns(self) -> list[tuple[str, str]]:
+    def tags(self) -> list[tuple[str, str]]:
         """Each column's role (token, field, begin or end) and label."""
-        return self._wiring[0]
+        return self._tags_and_outputs[0]
 
     @cached_property
-    def wiring(self) -> Bools:
+    def output_tags(self) -> Bools:
         """(outputs, columns): the columns that each output adds up."""
-        return self._wiring[1]
+        return self._tags_and_outputs[1]
 
     @cached_property
-    def _wiring(self) -> tuple[list[tuple[str, str]], Bools]:
+    def _tags_and_outputs(self) -> tuple[list[tuple[str, str]], Bools]:
         states, graph = self.states, self.graph
         S, F = padded(len(states)), padded(len(states.field_labels))
         alone = ~states.has_spans
@@ -83,10 +83,10 @@ class Design:
                 outputs.setdefault(("field", states.field_labels[f]), []).append(s)
         for f, label in enumerate(states.field_labels if graph.segment else ()):
             outputs["begin", label], outputs["end", label] = [S + f], [S + F + f]
-            for role in () if graph.plain else ("begin", "end"):
-                outputs.setdefault((role, ANY_FIELD), []).extend(outputs[role, label])
-        columns = sorted(outputs)
-        wiring = np.zeros((S + 2 * F * graph.segment, len(columns)), bool)
-        for c, column in enumerate(columns):
-            wiring[outputs[column], c] = True
-        return columns, wiring
+            for scope in () if graph.plain else ("begin", "end"):
+                outputs.setdefault((scope, ANY_FIELD), []).extend(outputs[scope, label])
+        tags = sorted(outputs)
+        output_tags = np.zeros((S + 2 * F * graph.segment, len(tags)), bool)
+        for index, tag in enumerate(tags):
+            output_tags[outputs[tag], index] = True
+        return tags, output_tags

@@ -60,7 +60,7 @@ def _look_up(
     for at in range(0, len(tokens), _TOKENS_AT_ONCE):
         keys = layout.design.featurizer.keys(analysis, templates, tokens[at : at + _TOKENS_AT_ONCE])
         ids = vocabulary.index.find(keys)
-        _pack(ids, layout.wires.rows, groups[at:], last_group, bounds[at:], common, rare)
+        _pack(ids, layout.sparse_index.rows, groups[at:], last_group, bounds[at:], common, rare)
     for listed, size in zip((common, rare), bounds[-1].tolist(), strict=True):
         listed.resize(size + AHEAD, refcheck=False)
         listed[size:] = 0

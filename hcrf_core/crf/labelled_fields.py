@@ -19,7 +19,7 @@ from hcrf_core.base.arrays import (
 from hcrf_core.base.hashing import distinct
 from hcrf_core.base.strings import Strings
 from hcrf_core.crf.states import OUTSIDE, UNKNOWN, LabelCounts
-from hcrf_core.text.batch import BETWEEN, Batch, FieldBounds, ink_before
+from hcrf_core.text.batch import BETWEEN, Batch, FieldBounds, nonspace_before
 from hcrf_core.text.characters import decode
 
 
@@ -29,7 +29,7 @@ class LabelledFields:
 
     strings: Strings  # what was lexed
     rows: Ints  # offsets into `case_of`
-    case_of: Ints  # int32, by placed field
+    distinct_of: Ints  # int32, by placed field
     string_of: Ints  # by case, as the next three
     firsts: Ints
     stops: Ints
@@ -57,14 +57,19 @@ class LabelledFields:
         )
 
     def label_counts(self) -> LabelCounts:
-        uses, case = np.bincount(self.case_of, minlength=len(self.labels)), owners(self.offsets)
+        uses, field_of = (
+            np.bincount(self.distinct_of, minlength=len(self.labels)),
+            owners(self.offsets),
+        )
         shape = len(self.field_names) + 1, len(self.token_names) + 1
         fields, pairs = np.zeros(shape[0], np.int64), np.zeros(shape, np.int64)
         np.add.at(fields, self.labels, uses * (sizes_of(self.offsets) > 0))
-        np.add.at(pairs, (self.labels[case], self.token_labels), uses[case])
+        np.add.at(pairs, (self.labels[field_of], self.token_labels), uses[field_of])
         orphans: dict[int, set[str]] = {}
-        for t in np.flatnonzero((self.labels[case] == UNKNOWN) & (self.token_labels != UNKNOWN)):
-            orphans.setdefault(case[t], set()).add(self.token_names[self.token_labels[t]])
+        for t in np.flatnonzero(
+            (self.labels[field_of] == UNKNOWN) & (self.token_labels != UNKNOWN)
+        ):
+            orphans.setdefault(field_of[t], set()).add(self.token_names[self.token_labels[t]])
         return LabelCounts(
             Counter(
                 {self.field_names[f]: int(fields[f]) for f in np.flatnonzero(fields[:-1]).tolist()}
@@ -79,46 +84,53 @@ class LabelledFields:
         )
 
 
-def find_labelled_fields(batch: Batch, strings: Strings, placed: FieldBounds) -> LabelledFields:
+def find_labelled_fields(batch: Batch, strings: Strings, located: FieldBounds) -> LabelledFields:
     """A token takes the label of the span that holds its first character."""
     gold = batch.gold
     assert gold is not None
     field_names = list(dict.fromkeys([*gold.field_names, BETWEEN]))
     token_names = list(dict.fromkeys([*gold.span_names, OUTSIDE]))
-    labels = np.append(gold.field_labels, field_names.index(BETWEEN))[placed.origin]
+    labels = np.append(gold.field_labels, field_names.index(BETWEEN))[located.origin]
     span_offsets = np.append(gold.span_offsets, gold.span_offsets[-1])
-    origin = placed.origin % (len(batch.texts) + 1)
+    origin = located.origin % (len(batch.texts) + 1)
 
     # Two fields are one case if this description of them is the same.
     spans, offsets = select(span_offsets, origin)
     heads = 3 * (offsets + np.arange(len(offsets)))
-    words = np.empty(heads[-1], np.int32)
+    description = np.empty(heads[-1], np.int32)
     at = heads[:-1]
-    words[at], words[at + 1], words[at + 2] = placed.ink_starts, placed.ink_ends, labels
+    description[at], description[at + 1], description[at + 2] = (
+        located.nonspace_starts,
+        located.nonspace_ends,
+        labels,
+    )
     at = 3 * (np.arange(len(spans)) + owners(offsets) + 1)
-    words[at], words[at + 1] = gold.span_starts[spans], gold.span_ends[spans]
-    words[at + 2] = gold.span_labels[spans]
-    case_of, fields = distinct(words, heads[:-1], heads[1:])
+    description[at], description[at + 1] = gold.span_starts[spans], gold.span_ends[spans]
+    description[at + 2] = gold.span_labels[spans]
+    distinct_of, fields = distinct(description, heads[:-1], heads[1:])
 
     # Lay the cases' ink end to end, and look each token's start up among the spans' starts.
-    tokens, offsets = ranges(placed.firsts[fields], placed.stops[fields])
-    spans, by_case = select(span_offsets, origin[fields])
-    case, span_case = owners(offsets), owners(by_case)
-    spanned = np.flatnonzero(sizes_of(by_case))
+    tokens, offsets = ranges(located.firsts[fields], located.stops[fields])
+    spans, spans_by_field = select(span_offsets, origin[fields])
+    field_of, field_of_span = owners(offsets), owners(spans_by_field)
+    spanned = np.flatnonzero(sizes_of(spans_by_field))
     characters = decode(batch.texts.take(origin[fields[spanned]]))
-    ink, text_start = ink_before(characters), np.zeros(len(fields), np.int64)
+    nonspace, text_start = nonspace_before(characters), np.zeros(len(fields), np.int64)
     text_start[spanned] = characters.offsets[:-1]
-    starts = ink[text_start[span_case] + gold.span_starts[spans]]
-    ends = ink[text_start[span_case] + gold.span_ends[spans]]
-    token_at = placed.token_ink[tokens] + (ink[text_start] - placed.ink_starts[fields])[case]
+    starts = nonspace[text_start[field_of_span] + gold.span_starts[spans]]
+    ends = nonspace[text_start[field_of_span] + gold.span_ends[spans]]
+    token_at = (
+        located.token_nonspace[tokens]
+        + (nonspace[text_start] - located.nonspace_starts[fields])[field_of]
+    )
     span = starts.searchsorted(token_at, "right") - 1
-    has_spans = sizes_of(by_case)[case] > 0
+    has_spans = sizes_of(spans_by_field)[field_of] > 0
     inside = has_spans & (token_at < np.append(ends, 0)[span])
     token_labels = np.where(has_spans, token_names.index(OUTSIDE), UNKNOWN)
     token_labels[inside] = gold.span_labels[spans[span[inside]]]
 
-    losing = count_in(by_case, np.bincount(span[inside], minlength=len(spans)) == 0) > 0
-    lost = placed.origin[losing[case_of]]
-    kept = placed.string_of[fields], placed.firsts[fields], placed.stops[fields], labels[fields]
+    losing = count_in(spans_by_field, np.bincount(span[inside], minlength=len(spans)) == 0) > 0
+    lost = located.origin[losing[distinct_of]]
+    kept = located.string_of[fields], located.firsts[fields], located.stops[fields], labels[fields]
     labelled = token_labels, field_names, token_names, lost
-    return LabelledFields(strings, placed.rows, case_of.astype(np.int32), *kept, *labelled)
+    return LabelledFields(strings, located.rows, distinct_of.astype(np.int32), *kept, *labelled)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hcrf_core.base.arrays import Bools, Floats, Ints, offsets_of, owners, renumbering
 from hcrf_core.crf.design import Design
-from hcrf_core.crf.sparse_weights import Wires, wire
+from hcrf_core.crf.sparse_weights import SparseIndex, index_sparse_weights
 from hcrf_core.crf.vocabulary import FeatureCounts, Vocabulary
 from hcrf_core.features.featurizer import SEPARATOR
 
@@ -46,20 +46,20 @@ class WeightLayout:
 
     @property
     def feature_weights(self) -> int:
-        return len(self.vocabulary.columns)
+        return len(self.vocabulary.tags)
 
     @cached_property
     def size(self) -> int:
         return self.feature_weights + int(self._ties[0].max()) + 1
 
     @cached_property
-    def wires(self) -> Wires:
-        return wire(self.vocabulary, self.design.wiring)
+    def sparse_index(self) -> SparseIndex:
+        return index_sparse_weights(self.vocabulary, self.design.output_tags)
 
     def dense_part(self, weights: Floats) -> Floats:
         """(dense features, columns), as a view."""
-        columns = len(self.design.columns)
-        return weights[: self.vocabulary.dense * columns].reshape(-1, columns)
+        tags = len(self.design.tags)
+        return weights[: self.vocabulary.dense * tags].reshape(-1, tags)
 
     def unpack(self, weights: Floats) -> LinkWeights:
         """Spread the links' weights over their arrays; a link that the graph lacks scores 0."""
@@ -76,12 +76,12 @@ class WeightLayout:
 
     @cached_property
     def _ties(self) -> tuple[Ints, list[tuple[int, ...]], Ints]:
-        """Which weight each entry of `LinkWeights` is, or -1; with their shapes and offsets."""
+        """Each entry's link weight, or -1, and the shapes and offsets of the arrays."""
         graph, states = self.design.graph, self.design.states
         token, field = states.token_of, np.arange(len(states.field_labels))
         chained, ends = graph.structure == "chain", not graph.plain
         same_field = states.field_of[:, None] == states.field_of
-        kinds = np.arange(graph.exact_lengths + len(self.design.mark_names))
+        segment_features = np.arange(graph.exact_lengths + len(self.design.matcher_names))
         # Entries with equal codes share a weight.
         parts = [
             (np.arange(len(states)), graph.structure != "fields"),
@@ -91,7 +91,7 @@ class WeightLayout:
             (field, graph.link and ends),
             (field, graph.link and ends),
             (field[:, None] * len(field) + field, graph.link),
-            (kinds[:, None] * len(field) + field, graph.segment),
+            (segment_features[:, None] * len(field) + field, graph.segment),
         ]
         codes = [np.where(on, (i << 40) + code, -1).ravel() for i, (code, on) in enumerate(parts)]
         ties = np.unique(np.concatenate([*codes, [-1]]), return_inverse=True)[1][:-1] - 1
@@ -108,7 +108,7 @@ class WeightLayout:
         tokens = [(states.token_names[k],) for k in states.token_of]
         pairs = [fields[f] + token for f, token in zip(states.field_of, tokens, strict=True)]
         lengths = [f"length {n + 1}" for n in range(self.design.graph.exact_lengths)]
-        kinds = [(name,) for name in [*lengths, *self.design.mark_names]]
+        segment_features = [(name,) for name in [*lengths, *self.design.matcher_names]]
         axes = [
             [pairs],
             [tokens],
@@ -117,7 +117,7 @@ class WeightLayout:
             [fields],
             [fields],
             [fields] * 2,
-            [kinds, fields],
+            [segment_features, fields],
         ]
         names: dict[int, WeightName] = {}
         for i, part in enumerate(LinkWeights._fields):
@@ -130,13 +130,13 @@ class WeightLayout:
     def matching(self, other: "WeightLayout") -> Ints:
         """For each weight, the one of the same name in `other`, or -1."""
         ours, theirs = self.vocabulary, other.vocabulary
-        width = len(other.design.columns)
-        column = renumbering(self.design.columns, other.design.columns)[ours.columns]
+        width = len(other.design.tags)
+        tag = renumbering(self.design.tags, other.design.tags)[ours.tags]
         feature = theirs.index.find(ours.keys).astype(np.int64)[owners(ours.offsets)]
-        known = np.append(owners(theirs.offsets) * width + theirs.columns, np.iinfo(np.int64).max)
-        wanted = feature * width + column
+        known = np.append(owners(theirs.offsets) * width + theirs.tags, np.iinfo(np.int64).max)
+        wanted = feature * width + tag
         at = known.searchsorted(wanted)
-        features = np.where((feature >= 0) & (column >= 0) & (known[at] == wanted), at, -1)
+        features = np.where((feature >= 0) & (tag >= 0) & (known[at] == wanted), at, -1)
         links = {name: other.feature_weights + i for i, name in enumerate(other.link_names())}
         return np.append(features, [links.get(name, -1) for name in self.link_names()]).astype(
             np.int64
@@ -145,14 +145,14 @@ class WeightLayout:
     def features_for(self, design: Design, kept: Bools | None = None) -> FeatureCounts:
         """Our features as if counted under another design, seen where we have `kept` weights."""
         ours = self.vocabulary
-        column = renumbering(self.design.columns, design.columns)[ours.columns]
+        tag = renumbering(self.design.tags, design.tags)[ours.tags]
         template = renumbering(self.design.features.templates, design.features.templates)[
             ours.templates
         ]
         feature = owners(ours.offsets)
-        chosen = (column >= 0) & (template[feature] >= 0) & (True if kept is None else kept)
-        support = np.zeros((len(ours), len(design.columns)), bool)
-        support[feature[chosen], column[chosen]] = True
+        chosen = (tag >= 0) & (template[feature] >= 0) & (True if kept is None else kept)
+        support = np.zeros((len(ours), len(design.tags)), bool)
+        support[feature[chosen], tag[chosen]] = True
         return FeatureCounts(
             ours.keys, ours.counts, np.packbits(support, axis=1), template, ours.values
         )
@@ -172,7 +172,5 @@ class WeightLayout:
     def feature_names(self, weights: Ints) -> list[WeightName]:
         """Some of the vocabulary's weights as (feature, role, label)."""
         features = self.vocabulary.offsets.searchsorted(weights, "right") - 1
-        columns = (self.design.columns[c] for c in self.vocabulary.columns[weights])
-        return [
-            (self.feature_name(f), *column) for f, column in zip(features, columns, strict=True)
-        ]
+        tags = (self.design.tags[c] for c in self.vocabulary.tags[weights])
+        return [(self.feature_name(f), *tag) for f, tag in zip(features, tags, strict=True)]

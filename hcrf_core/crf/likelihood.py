@@ -25,7 +25,13 @@ from hcrf_core.crf.constraints import TokenConstraints
 from hcrf_core.crf.encoding import Encoded, encode
 from hcrf_core.crf.labelled_fields import LabelledFields
 from hcrf_core.crf.layout import WeightLayout
-from hcrf_core.crf.partitions import MESSAGES_KEPT, Added, Pass, SegmentPartition, TuplePartition
+from hcrf_core.crf.partitions import (
+    MESSAGES_KEPT,
+    BatchPass,
+    ExtraScores,
+    SegmentPartition,
+    TuplePartition,
+)
 from hcrf_core.crf.scoring import Gradient, Potentials
 from hcrf_core.lattice.segment_graph import Segments
 from hcrf_core.text.batch import Batch, locate_fields
@@ -47,24 +53,36 @@ class Likelihood:
         self.layout, self._unlinked, self._margin = layout, unlinked, margin
         self.tokens = 0
         self._batches: list[tuple[Encoded, Terms]] = []
-        self._room = aligned(MESSAGES_KEPT)  # The system gives it memory only as it is used.
+        self._workspace = aligned(MESSAGES_KEPT)  # The system gives it memory only as it is used.
         self._known = np.zeros(layout.size)
         self.uses = np.zeros(layout.size)  # Of each weight by the labels, unknown ones shared out.
 
-    def add(self, cases: LabelledFields) -> None:
+    def add(self, gold_fields: LabelledFields) -> None:
         """Add labelled rows, whose labels are numbered as the layout's states are."""
         encoded, terms, segments = self._add(
-            lex(cases.strings), cases.rows, cases.string_of[cases.case_of]
+            lex(gold_fields.strings),
+            gold_fields.rows,
+            gold_fields.string_of[gold_fields.distinct_of],
         )
-        roles = TokenConstraints.find(self.layout.design, cases)
+        constraints = TokenConstraints.find(self.layout.design, gold_fields)
         if segments and self._margin:
-            terms[0] = replace(terms[0][0], added=Added(roles.margins(), roles.of)), 1.0
-        open_cases = count_in(cases.offsets, (roles.states.sum(axis=1) != 1)[roles.of]) > 0
-        is_open = count_in(cases.rows, open_cases[cases.case_of]) > 0
+            terms[0] = (
+                replace(
+                    terms[0][0], added=ExtraScores(constraints.margins(), constraints.group_of)
+                ),
+                1.0,
+            )
+        ambiguous = (
+            count_in(
+                gold_fields.offsets, (constraints.states.sum(axis=1) != 1)[constraints.group_of]
+            )
+            > 0
+        )
+        is_open = count_in(gold_fields.rows, ambiguous[gold_fields.distinct_of]) > 0
         zero = np.zeros(self.layout.size)
         for rows in (is_open, ~is_open):
             if rows.any():
-                agreeing = self._agreeing(cases, roles, rows, segments)
+                agreeing = self._agreeing(gold_fields, constraints, rows, segments)
                 uses = self._sum(zero, [(encoded, [(agreeing, 1.0)])])[1]
                 self.uses += uses
                 if rows is is_open:
@@ -77,8 +95,8 @@ class Likelihood:
         if self.layout.design.graph.segment:
             self._add(lex(batch.whole()), batch.rows[:0], batch.rows[:0])
         else:
-            tokens, placed = locate_fields(batch, segment=False)
-            self._add(tokens, placed.rows, placed.string_of)
+            tokens, located = locate_fields(batch, segment=False)
+            self._add(tokens, located.rows, located.string_of)
 
     def _add(
         self, tokens: Tokens, rows: Ints, string_of: Ints
@@ -111,22 +129,28 @@ class Likelihood:
     ) -> tuple[float, Floats]:
         potentials, gradient, total = Potentials(self.layout, weights), Gradient(self.layout), 0.0
         for encoded, terms in batches:
-            work = Pass(potentials, encoded, gradient, self._room)
+            work = BatchPass(potentials, encoded, gradient, self._workspace)
             total += sum(partition.evaluate(work, sign) for partition, sign in terms)
             work.finish()
         return float(total), gradient.total()
 
     def _agreeing(
-        self, cases: LabelledFields, roles: TokenConstraints, rows: Bools, segments: Segments | None
+        self,
+        gold_fields: LabelledFields,
+        constraints: TokenConstraints,
+        rows: Bools,
+        segments: Segments | None,
     ) -> Partition:
         """The labellings of some rows that agree with their labels."""
-        fields, by_row = select(cases.rows, np.flatnonzero(rows))
-        used = np.bincount(cases.case_of[fields], minlength=len(cases.labels)) > 0
-        firsts, stops = cases.firsts[used], cases.stops[used]
+        fields, by_row = select(gold_fields.rows, np.flatnonzero(rows))
+        used = np.bincount(gold_fields.distinct_of[fields], minlength=len(gold_fields.labels)) > 0
+        firsts, stops = gold_fields.firsts[used], gold_fields.stops[used]
         tokens, offsets = ranges(firsts, stops)
-        mask = Added(roles.mask(), roles.of[used[owners(cases.offsets)]])
+        mask = ExtraScores(
+            constraints.mask(), constraints.group_of[used[owners(gold_fields.offsets)]]
+        )
         if segments:  # Each field is a case of its own, in order.
             graph = segments.given(firsts[firsts < stops], stops[firsts < stops])
             return SegmentPartition(offsets[by_row], tokens, mask, *graph)
-        sequence_of = offsets_of(used)[cases.case_of[fields]]
+        sequence_of = offsets_of(used)[gold_fields.distinct_of[fields]]
         return TuplePartition(offsets, tokens, mask, by_row, sequence_of, self._unlinked)

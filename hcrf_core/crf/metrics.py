@@ -52,24 +52,26 @@ class Comparison:
 
 
 def compare(batch: Batch, prediction: Prediction, states: States) -> Comparison:
-    lexed, placed = locate_fields(batch, segment=prediction.origin is None)
-    cases, guess = find_labelled_fields(batch, lexed.strings, placed), prediction.fields
-    field_names = list(dict.fromkeys([*states.field_labels, *cases.field_names]))
-    token_names = list(dict.fromkeys([*states.token_labels, *cases.token_names]))
-    cases = cases.renumbered(field_names, token_names)
-    gold_labels, between = cases.labels[cases.case_of], field_names.index(BETWEEN)
+    lexed, located = locate_fields(batch, segment=prediction.origin is None)
+    gold_fields, guess = find_labelled_fields(batch, lexed.strings, located), prediction.fields
+    field_names = list(dict.fromkeys([*states.field_labels, *gold_fields.field_names]))
+    token_names = list(dict.fromkeys([*states.token_labels, *gold_fields.token_names]))
+    gold_fields = gold_fields.renumbered(field_names, token_names)
+    gold_labels, between = gold_fields.labels[gold_fields.distinct_of], field_names.index(BETWEEN)
 
     # From here on, tokens are numbered through the rows, as often as they occur.
-    gold_at, guess_at = (offsets_of(side.stops - side.firsts) for side in (placed, guess))
+    gold_at, guess_at = (offsets_of(side.stops - side.firsts) for side in (located, guess))
     gold_field, guess_field = owners(gold_at), owners(guess_at)
-    row_of = owners(placed.rows)[gold_field]
-    gold_tokens = cases.token_labels[select(cases.offsets, cases.case_of)[0]]
-    shown = renumbering(states.token_names[: len(states.token_labels)], token_names)
-    guess_tokens = shown[np.minimum(prediction.token_labels, len(shown) - 1)]
+    row_of = owners(located.rows)[gold_field]
+    gold_tokens = gold_fields.token_labels[select(gold_fields.offsets, gold_fields.distinct_of)[0]]
+    renumbered = renumbering(states.token_names[: len(states.token_labels)], token_names)
+    guess_tokens = renumbered[np.minimum(prediction.token_labels, len(renumbered) - 1)]
 
     # A gold field that cuts a token cannot be matched.
-    ink = placed.token_ink
-    exact = (ink[placed.firsts] == placed.ink_starts) & (ink[placed.stops] == placed.ink_ends)
+    nonspace = located.token_nonspace
+    exact = (nonspace[located.firsts] == located.nonspace_starts) & (
+        nonspace[located.stops] == located.nonspace_ends
+    )
     known = gold_labels != UNKNOWN
     gold = np.flatnonzero(known & (gold_labels != between))
     guesses = np.flatnonzero(
@@ -82,7 +84,7 @@ def compare(batch: Batch, prediction: Prediction, states: States) -> Comparison:
         guess_at[guesses + 1],
     )
     ours, theirs = np.append(gold, -1)[ours], np.append(guesses, -1)[theirs]
-    rows = np.maximum(_at(owners(placed.rows), ours), _at(owners(guess.offsets), theirs))
+    rows = np.maximum(_at(owners(located.rows), ours), _at(owners(guess.offsets), theirs))
     fields = Outcomes(field_names, rows, _at(gold_labels, ours), _at(guess.labels, theirs))
 
     labelled, judged = gold_tokens != UNKNOWN, known[gold_field]
@@ -97,19 +99,19 @@ def compare(batch: Batch, prediction: Prediction, states: States) -> Comparison:
         token_names, row_of[np.maximum(a, b)], _at(gold_tokens, a), _at(guess_tokens, b)
     )
 
-    scored = count_in(placed.rows, known & (gold_labels != between)) > 0
+    scored = count_in(located.rows, known & (gold_labels != between)) > 0
     wrong = np.bincount(rows[fields.gold != fields.predicted], minlength=len(batch)) > 0
     return Comparison(
         fields,
         tokens,
         spans,
         Outcomes(field_names, row_of[judged], *by_field),
-        _at(placed.origin, ours),
+        _at(located.origin, ours),
         theirs,
         np.append(guess.confidences, np.nan)[theirs],
         scored,
         scored & ~wrong,
-        cases.lost_spans,
+        gold_fields.lost_spans,
     )
 
 

@@ -9,7 +9,7 @@ from hcrf_core.base.arrays import Floats, Ints, runs
 from hcrf_core.base.simd import add_rows, aligned
 from hcrf_core.crf.encoding import Encoded
 from hcrf_core.crf.scoring import Gradient, Potentials
-from hcrf_core.lattice.chain import Forced, Forward
+from hcrf_core.lattice.chain import Forward, SinglePathForward
 from hcrf_core.lattice.segment_graph import SegmentGraph
 from hcrf_core.lattice.segmenter import Segmenter
 
@@ -19,20 +19,20 @@ SCORES_AT_ONCE = 1 << 17
 MESSAGES_KEPT = 24 << 20
 
 
-class Added(NamedTuple):
+class ExtraScores(NamedTuple):
     """The `i`th token of a partition gets `table[rows[i]]` on top of its scores."""
 
     table: Floats
     rows: Ints
 
 
-class Pass:
+class BatchPass:
     """One evaluation on one batch: hands out scores and takes marginals back."""
 
     def __init__(
-        self, potentials: Potentials, encoded: Encoded, gradient: Gradient, room: Floats
+        self, potentials: Potentials, encoded: Encoded, gradient: Gradient, workspace: Floats
     ) -> None:
-        self.room = room  # For messages.
+        self.workspace = workspace  # For messages.
         self.potentials, self.gradient, self._encoded = potentials, gradient, encoded
         self._types = potentials.type_scores(encoded)
         self._by_type = aligned(*self._types.shape, value=0.0)
@@ -53,9 +53,9 @@ class _Sequences:
 
     offsets: Ints
     tokens: Ints
-    added: Added | None
+    added: ExtraScores | None
 
-    def _scores(self, work: Pass, low: int, high: int) -> tuple[Ints, Floats]:
+    def _scores(self, work: BatchPass, low: int, high: int) -> tuple[Ints, Floats]:
         part = slice(self.offsets[low], self.offsets[high])
         scores = work.scores(self.tokens[part])
         if self.added:
@@ -75,19 +75,22 @@ class TuplePartition(_Sequences):
     sequence_of: Ints
     unlinked: float  # the share of log Z that is taken with the fields not linked
 
-    def evaluate(self, work: Pass, sign: float) -> float:
+    def evaluate(self, work: BatchPass, sign: float) -> float:
         potentials, gradient = work.potentials, work.gradient
         tokens, F = potentials.tokens, len(potentials.parts.field_start)
         pieces = list(runs(self.offsets, SCORES_AT_ONCE // tokens.width))
-        kept: dict[int, tuple[Ints, Forward | Forced]] = {}
+        kept: dict[int, tuple[Ints, Forward | SinglePathForward]] = {}
         inside = np.full((len(self.offsets) - 1, potentials.fields.width), -np.inf)
 
-        def forward(low: int, high: int) -> tuple[Ints, Forward | Forced]:
+        def forward(low: int, high: int) -> tuple[Ints, Forward | SinglePathForward]:
             which, scores = self._scores(work, low, high)
             offsets = self.offsets[low : high + 1]
-            room = work.room[2 * tokens.width * offsets[0] :][: 2 * scores.size]
-            fits = len(room) == 2 * scores.size
-            passed = which, tokens.forward(scores, offsets - offsets[0], room if fits else None)
+            workspace = work.workspace[2 * tokens.width * offsets[0] :][: 2 * scores.size]
+            fits = len(workspace) == 2 * scores.size
+            passed = (
+                which,
+                tokens.forward(scores, offsets - offsets[0], workspace if fits else None),
+            )
             if fits:
                 kept[low] = passed
             return passed
@@ -128,20 +131,20 @@ class TuplePartition(_Sequences):
 class SegmentPartition(_Sequences):
     """Rows of tokens, one sequence each, to be cut into fields as `lanes` allows."""
 
-    lanes: SegmentGraph
-    kinds: Floats  # the features of each kind of segment
+    graph: SegmentGraph
+    signature_features: Floats  # the features of each kind of segment
 
-    def evaluate(self, work: Pass, sign: float) -> float:
+    def evaluate(self, work: BatchPass, sign: float) -> float:
         potentials, gradient = work.potentials, work.gradient
         states = potentials.layout.design.states
         segmenter = Segmenter(
-            potentials.tokens, potentials.fields, self.kinds @ potentials.parts.segment
+            potentials.tokens, potentials.fields, self.signature_features @ potentials.parts.segment
         )
         total = 0.0
         for low, high in runs(self.offsets, SCORES_AT_ONCE // potentials.tokens.width):
             which, scores = self._scores(work, low, high)
             log_z, marginals, expected, _ = segmenter.run(
-                self.lanes, self.offsets[low : high + 1], scores
+                self.graph, self.offsets[low : high + 1], scores
             )
             if sign != 1:
                 for array in (marginals, *expected.tokens, *expected.fields, expected.closing):
@@ -150,6 +153,6 @@ class SegmentPartition(_Sequences):
             work.take(which, marginals)
             gradient.add_token_links(expected.tokens)
             gradient.add_field_links(expected.fields)
-            by_kind = np.add.reduceat(expected.closing, states.blocks[:-1], axis=1)
-            gradient.parts.segment[:] += self.kinds.T @ by_kind
+            by_signature = np.add.reduceat(expected.closing, states.blocks[:-1], axis=1)
+            gradient.parts.segment[:] += self.signature_features.T @ by_signature
         return sign * total

@@ -46,7 +46,7 @@ class OutputFields(NamedTuple):
     confidences: Floats
     starts: Ints | None  # in the raw string
     ends: Ints | None
-    places: Ints  # where each of the prediction's fields went, or -1
+    output_index: Ints  # where each of the prediction's fields went, or -1
 
 
 class OutputSpans(NamedTuple):
@@ -75,17 +75,19 @@ def output_fields(
     kept = (np.array(states.field_labels) != BETWEEN)[fields.labels]
     before, tokens = offsets_of(kept), prediction.tokens
     starts, ends = tokens.starts[fields.firsts[kept]], tokens.ends[fields.stops[kept] - 1]
-    offsets, places = before[fields.offsets], np.where(kept, before[:-1], -1)
+    offsets, output_index = before[fields.offsets], np.where(kept, before[:-1], -1)
     texts, base = _cut(prediction, starts, ends), tokens.characters.offsets[owners(offsets)]
     labels, confidences = fields.labels[kept], fields.confidences[kept]
-    return OutputFields(offsets, texts, labels, confidences, starts - base, ends - base, places)
+    return OutputFields(
+        offsets, texts, labels, confidences, starts - base, ends - base, output_index
+    )
 
 
-def output_spans(prediction: Prediction, shown: OutputFields, states: States) -> OutputSpans:
+def output_spans(prediction: Prediction, output: OutputFields, states: States) -> OutputSpans:
     """One span a token, for the shown fields whose label has spans."""
     fields, tokens = prediction.fields, prediction.tokens
-    present = (shown.labels != UNKNOWN) & states.has_spans[shown.labels]
-    chosen = np.flatnonzero(np.append(present, False)[shown.places])
+    present = (output.labels != UNKNOWN) & states.has_spans[output.labels]
+    chosen = np.flatnonzero(np.append(present, False)[output.output_index])
     lexed, offsets = ranges(fields.firsts[chosen], fields.stops[chosen])
     at = select(offsets_of(fields.stops - fields.firsts), chosen)[0]
     bases = prediction.char_starts

@@ -5,29 +5,29 @@ from typing import NamedTuple
 import numpy as np
 
 from hcrf_core.base.arrays import Floats, Ints
-from hcrf_core.base.jit import helper, kernel, span
+from hcrf_core.base.jit import helper, kernel, unsigned_range
 from hcrf_core.base.simd import WIDTH, Vector, aligned, load, prefetch, store
 from hcrf_core.crf.encoding import Encoded, FeatureLists
 from hcrf_core.crf.layout import LinkWeights, WeightLayout
 from hcrf_core.crf.sparse_weights import (
     AHEAD,
-    Wires,
+    SparseIndex,
     add_outputs,
     add_weights,
-    empty_rows,
+    collect_gradient,
+    expand_weights,
     fetch,
-    fill_rows,
 )
 from hcrf_core.lattice.chain import Chain
 from hcrf_core.lattice.recursions import Counts
 
 
-class Table(NamedTuple):
+class WeightTable(NamedTuple):
     """The vocabulary's weights, or their gradient."""
 
     dense: Floats  # (wires.rows, outputs): those features' columns already added up
     sparse: Floats  # by weight
-    wires: Wires
+    sparse_index: SparseIndex
 
 
 class Potentials:
@@ -36,18 +36,21 @@ class Potentials:
     def __init__(self, layout: WeightLayout, weights: Floats) -> None:
         self.layout = layout
         self.parts = parts = layout.unpack(weights)
-        states, wiring = layout.design.states, layout.design.wiring
+        states, output_tags = layout.design.states, layout.design.output_tags
         self.tokens = Chain(parts.token_start, parts.token_end, parts.token_step, states.blocks)
         self._chains: dict[float, Chain] = {}
         self.fields = self.field_chain(1.0)
-        self._bias = np.zeros((1, len(wiring)))
+        self._bias = np.zeros((1, len(output_tags)))
         self._bias[0, : self.tokens.width] = -np.inf
         self._bias[0, : len(states)] = parts.pair
-        dense, full = aligned(layout.wires.rows, len(wiring)), layout.dense_part(weights)
-        np.matmul(full, wiring.T.astype(float), out=dense[: len(full)])
+        dense, full = (
+            aligned(layout.sparse_index.rows, len(output_tags)),
+            layout.dense_part(weights),
+        )
+        np.matmul(full, output_tags.T.astype(float), out=dense[: len(full)])
         dense[len(full) :] = 0.0
-        fill_rows(layout.wires, weights, dense.reshape(-1))
-        self._table = Table(dense, weights, layout.wires)
+        expand_weights(layout.sparse_index, weights, dense.reshape(-1))
+        self._table = WeightTable(dense, weights, layout.sparse_index)
 
     def field_chain(self, strength: float) -> Chain:
         """The field chain with its scores multiplied by `strength`."""
@@ -75,9 +78,9 @@ class Gradient:
     """Adds up gradients by scores into one by weights: the transpose of `Potentials`."""
 
     def __init__(self, layout: WeightLayout) -> None:
-        self._layout, outputs = layout, len(layout.design.wiring)
-        dense = aligned(layout.wires.rows, outputs, value=0.0)
-        self._table = Table(dense, np.zeros(layout.size), layout.wires)
+        self._layout, outputs = layout, len(layout.design.output_tags)
+        dense = aligned(layout.sparse_index.rows, outputs, value=0.0)
+        self._table = WeightTable(dense, np.zeros(layout.size), layout.sparse_index)
         self.parts = layout.unpack(self._table.sparse)
         self._bias = aligned(1, outputs, value=0.0)
 
@@ -99,8 +102,8 @@ class Gradient:
     def total(self) -> Floats:
         layout, gradient = self._layout, self._table.sparse
         dense, full = self._table.dense, layout.dense_part(gradient)
-        np.matmul(dense[: len(full)], layout.design.wiring.astype(float), out=full)
-        empty_rows(layout.wires, gradient, dense.reshape(-1))
+        np.matmul(dense[: len(full)], layout.design.output_tags.astype(float), out=full)
+        collect_gradient(layout.sparse_index, gradient, dense.reshape(-1))
         parts = LinkWeights(self._bias[0, : len(self.parts.pair)], *self.parts[1:])
         gradient[layout.feature_weights :] = layout.pack(parts)
         return gradient
@@ -123,7 +126,7 @@ def _fetch_pair(row: Floats, a: int, b: int) -> None:
 
 
 @helper
-def _row(table: Table, lists: FeatureLists, f: int, a: int, b: int) -> int:
+def _row(table: WeightTable, lists: FeatureLists, f: int, a: int, b: int) -> int:
     """The row of a common feature. Two vectors of a later one's are asked for meanwhile."""
     _fetch_pair(table.dense[lists.common[f + np.uint64(AHEAD)]], a, b)
     return lists.common[f]
@@ -131,7 +134,7 @@ def _row(table: Table, lists: FeatureLists, f: int, a: int, b: int) -> int:
 
 # Both kernels take two vectors at a time, at `a` and `b`. The last of an odd number is both.
 @kernel
-def _score(table: Table, lists: FeatureLists, items: Ints, base: Floats, out: Floats) -> None:
+def _score(table: WeightTable, lists: FeatureLists, items: Ints, base: Floats, out: Floats) -> None:
     for i in range(len(items)):
         here, after = lists.bounds[items[i]], lists.bounds[items[i] + 1]
         own, later = base[lists.base[items[i]]], base[_next_base(lists, items[i])]
@@ -139,14 +142,14 @@ def _score(table: Table, lists: FeatureLists, items: Ints, base: Floats, out: Fl
             b = min(a + WIDTH, len(own) - WIDTH)
             _fetch_pair(later, a, b)
             x, y = load(own, a), load(own, b)
-            for f in span(here[0], after[0]):
+            for f in unsigned_range(here[0], after[0]):
                 row = table.dense[_row(table, lists, f, a, b)]
                 x, y = x + load(row, a), y + load(row, b)
             store(out[i], a, x)
             store(out[i], b, y)
-        for f in span(here[1], after[1]):
-            fetch(table.wires, table.sparse, lists.rare, f)
-            add_weights(table.wires, lists.rare[f], lists.rare[f] + 1, table.sparse, out[i])
+        for f in unsigned_range(here[1], after[1]):
+            fetch(table.sparse_index, table.sparse, lists.rare, f)
+            add_weights(table.sparse_index, lists.rare[f], lists.rare[f] + 1, table.sparse, out[i])
 
 
 @helper
@@ -158,7 +161,7 @@ def _add_pair(row: Floats, a: int, b: int, x: Vector, y: Vector) -> None:
 
 @kernel
 def _scatter(
-    table: Table, lists: FeatureLists, items: Ints, base: Floats, marginals: Floats
+    table: WeightTable, lists: FeatureLists, items: Ints, base: Floats, marginals: Floats
 ) -> None:
     for i in range(len(items)):
         here, after = lists.bounds[items[i]], lists.bounds[items[i] + 1]
@@ -168,8 +171,10 @@ def _scatter(
             _fetch_pair(later, a, b)
             x, y = load(marginals[i], a), load(marginals[i], b)
             _add_pair(own, a, b, x, y)
-            for f in span(here[0], after[0]):
+            for f in unsigned_range(here[0], after[0]):
                 _add_pair(table.dense[_row(table, lists, f, a, b)], a, b, x, y)
-        for f in span(here[1], after[1]):
-            fetch(table.wires, table.sparse, lists.rare, f)
-            add_outputs(table.wires, lists.rare[f], lists.rare[f] + 1, table.sparse, marginals[i])
+        for f in unsigned_range(here[1], after[1]):
+            fetch(table.sparse_index, table.sparse, lists.rare, f)
+            add_outputs(
+                table.sparse_index, lists.rare[f], lists.rare[f] + 1, table.sparse, marginals[i]
+            )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hcrf_core.base.arrays import Bools, Floats, Ints, offsets_of, owners, select
-from hcrf_core.base.jit import helper, kernel, span
+from hcrf_core.base.jit import helper, kernel, unsigned_range
 from hcrf_core.base.simd import WIDTH, add_to, aligned, load, prefetch, total
 from hcrf_core.crf.vocabulary import Vocabulary
 
@@ -18,7 +18,7 @@ _MAX_CELLS = 1 << 20
 AHEAD = 24  # Kernels ask for weights this many features early, as memory is slow to answer.
 
 
-class Wires(NamedTuple):
+class SparseIndex(NamedTuple):
     """A *wire* is the part of one column's outputs that lies in one vector.
 
     Feature `i` has entries `offsets[i]:offsets[i + 1]`, each a weight and a wire; none if dense.
@@ -31,55 +31,67 @@ class Wires(NamedTuple):
     rows: int
 
 
-def wire(vocabulary: Vocabulary, wiring: Bools) -> Wires:
+def index_sparse_weights(vocabulary: Vocabulary, output_tags: Bools) -> SparseIndex:
     """`wiring` is (outputs, columns)."""
-    vectors = wiring.T.reshape(wiring.shape[1], -1, WIDTH)
-    column, vector = np.nonzero(vectors.any(axis=2))
-    patterns = aligned(len(column), WIDTH)
-    patterns[:] = vectors[column, vector]
+    vectors = output_tags.T.reshape(output_tags.shape[1], -1, WIDTH)
+    tag, vector = np.nonzero(vectors.any(axis=2))
+    patterns = aligned(len(tag), WIDTH)
+    patterns[:] = vectors[tag, vector]
     first = vocabulary.offsets[vocabulary.dense]
-    by_column = offsets_of(np.bincount(column, minlength=len(vectors)))
-    wires, by_weight = select(by_column, vocabulary.columns[first:].astype(np.int64))
-    entries = np.column_stack([first + owners(by_weight), wires, WIDTH * vector[wires]])
+    by_tag = offsets_of(np.bincount(tag, minlength=len(vectors)))
+    pattern_of, by_weight = select(by_tag, vocabulary.tags[first:].astype(np.int64))
+    entries = np.column_stack([first + owners(by_weight), pattern_of, WIDTH * vector[pattern_of]])
     offsets = by_weight[np.maximum(vocabulary.offsets - first, 0)]
     common = np.count_nonzero(vocabulary.counts[vocabulary.dense :] >= _COMMON)
-    rows = vocabulary.dense + min(int(common), _MAX_CELLS // len(wiring))
-    entries[: offsets[rows], 2] += len(wiring) * owners(offsets[: rows + 1])
+    rows = vocabulary.dense + min(int(common), _MAX_CELLS // len(output_tags))
+    entries[: offsets[rows], 2] += len(output_tags) * owners(offsets[: rows + 1])
     entries = np.vstack([entries, [0, 0, 0]])  # For `fetch` to read past the last.
-    return Wires(offsets.astype(np.uint32), entries.astype(np.uint32), patterns, rows)
+    return SparseIndex(offsets.astype(np.uint32), entries.astype(np.uint32), patterns, rows)
 
 
 @helper
-def fetch(wires: Wires, weights: Floats, features: Ints, at: int) -> None:
+def fetch(sparse_index: SparseIndex, weights: Floats, features: Ints, at: int) -> None:
     """Ask for what the features after `features[at]` will need, one link of the chain at a time."""
-    prefetch(wires.offsets, np.int64(features[at + np.uint64(AHEAD)]))
-    prefetch(wires.entries, 3 * np.int64(wires.offsets[features[at + np.uint64(AHEAD * 2 // 3)]]))
+    prefetch(sparse_index.offsets, np.int64(features[at + np.uint64(AHEAD)]))
     prefetch(
-        weights, np.int64(wires.entries[wires.offsets[features[at + np.uint64(AHEAD // 3)]], 0])
+        sparse_index.entries,
+        3 * np.int64(sparse_index.offsets[features[at + np.uint64(AHEAD * 2 // 3)]]),
+    )
+    prefetch(
+        weights,
+        np.int64(
+            sparse_index.entries[sparse_index.offsets[features[at + np.uint64(AHEAD // 3)]], 0]
+        ),
     )
 
 
 @helper
-def add_weights(wires: Wires, low: int, high: int, weights: Floats, outputs: Floats) -> None:
+def add_weights(
+    sparse_index: SparseIndex, low: int, high: int, weights: Floats, outputs: Floats
+) -> None:
     """Add the weights of features `low:high` to the outputs that they reach."""
-    for e in span(wires.offsets[low], wires.offsets[high]):
-        pattern = load(wires.patterns[wires.entries[e, 1]], 0)
-        add_to(outputs, wires.entries[e, 2], weights[wires.entries[e, 0]] * pattern)
+    for e in unsigned_range(sparse_index.offsets[low], sparse_index.offsets[high]):
+        pattern = load(sparse_index.patterns[sparse_index.entries[e, 1]], 0)
+        add_to(outputs, sparse_index.entries[e, 2], weights[sparse_index.entries[e, 0]] * pattern)
 
 
 @helper
-def add_outputs(wires: Wires, low: int, high: int, weights: Floats, outputs: Floats) -> None:
+def add_outputs(
+    sparse_index: SparseIndex, low: int, high: int, weights: Floats, outputs: Floats
+) -> None:
     """The transpose of `add_weights`."""
-    for e in span(wires.offsets[low], wires.offsets[high]):
-        pattern = load(wires.patterns[wires.entries[e, 1]], 0)
-        weights[wires.entries[e, 0]] += total(load(outputs, wires.entries[e, 2]) * pattern)
+    for e in unsigned_range(sparse_index.offsets[low], sparse_index.offsets[high]):
+        pattern = load(sparse_index.patterns[sparse_index.entries[e, 1]], 0)
+        weights[sparse_index.entries[e, 0]] += total(
+            load(outputs, sparse_index.entries[e, 2]) * pattern
+        )
 
 
 @kernel
-def fill_rows(wires: Wires, weights: Floats, table: Floats) -> None:
-    add_weights(wires, 0, wires.rows, weights, table)
+def expand_weights(sparse_index: SparseIndex, weights: Floats, table: Floats) -> None:
+    add_weights(sparse_index, 0, sparse_index.rows, weights, table)
 
 
 @kernel
-def empty_rows(wires: Wires, weights: Floats, table: Floats) -> None:
-    add_outputs(wires, 0, wires.rows, weights, table)
+def collect_gradient(sparse_index: SparseIndex, weights: Floats, table: Floats) -> None:
+    add_outputs(sparse_index, 0, sparse_index.rows, weights, table)

@@ -57,14 +57,14 @@ class FeatureCounts:
         return cls(index.keys, total, seen, templates[first], values.take(first))
 
 
-def count_features(design: Design, cases: LabelledFields) -> FeatureCounts:
+def count_features(design: Design, gold_fields: LabelledFields) -> FeatureCounts:
     """Count a batch's features. `cases` are numbered as the design's states are."""
-    featurizer, size = design.featurizer, len(cases.token_labels)
-    analysis = featurizer.analyse(lex(cases.strings))
-    tokens, offsets = ranges(cases.firsts, cases.stops)
-    uses = np.bincount(cases.case_of, minlength=len(cases.labels))[owners(offsets)]
-    roles = TokenConstraints.find(design, cases)
-    support = np.packbits(roles.outputs() @ design.wiring.astype(np.float32) > 0, axis=1)
+    featurizer, size = design.featurizer, len(gold_fields.token_labels)
+    analysis = featurizer.analyse(lex(gold_fields.strings))
+    tokens, offsets = ranges(gold_fields.firsts, gold_fields.stops)
+    uses = np.bincount(gold_fields.distinct_of, minlength=len(gold_fields.labels))[owners(offsets)]
+    constraints = TokenConstraints.find(design, gold_fields)
+    support = np.packbits(constraints.outputs() @ design.output_tags.astype(np.float32) > 0, axis=1)
     index, ids = KeyIndex(), np.empty((len(featurizer.all), size), np.int32)
     for at in range(0, size, _TOKENS_AT_ONCE):
         keys = featurizer.keys(analysis, featurizer.all, tokens[at : at + _TOKENS_AT_ONCE])
@@ -72,7 +72,7 @@ def count_features(design: Design, cases: LabelledFields) -> FeatureCounts:
     total, seen, first = _tallies(len(index.keys), support.shape[1])
     templates = np.empty(len(first), np.int64)
     for template, row in enumerate(ids):
-        _tally(row, uses, roles.of, support, total, seen, first)
+        _tally(row, uses, constraints.group_of, support, total, seen, first)
         templates[row[row >= 0]] = template
     values = featurizer.values(analysis, templates, tokens[first])
     return FeatureCounts(index.keys, total, seen, templates, values)
@@ -84,7 +84,7 @@ def _tallies(size: int, width: int) -> tuple[Ints, Bytes, Ints]:
 
 @kernel
 def _tally(
-    ids: Ints, uses: Ints, role: Ints, support: Bytes, total: Ints, seen: Bytes, first: Ints
+    ids: Ints, uses: Ints, group_of: Ints, support: Bytes, total: Ints, seen: Bytes, first: Ints
 ) -> None:
     for i in range(len(ids)):
         feature = ids[i]
@@ -93,7 +93,7 @@ def _tally(
             if first[feature] < 0:
                 first[feature] = i
             for byte in range(support.shape[1]):
-                seen[feature, byte] |= support[role[i], byte]
+                seen[feature, byte] |= support[group_of[i], byte]
 
 
 @dataclass(frozen=True)
@@ -108,19 +108,19 @@ class Vocabulary:
     templates: Ints
     values: Strings
     offsets: Ints
-    columns: NDArray[np.uint16]
+    tags: NDArray[np.uint16]
     dense: int
 
     @classmethod
     def of(
-        cls, features: FeatureCounts, columns: int, dense_share: float = DENSE_SHARE
+        cls, features: FeatureCounts, tags: int, dense_share: float = DENSE_SHARE
     ) -> "Vocabulary":
         """Keeps the features' order, except that the dense ones come first."""
         sizes = np.bitwise_count(features.support).sum(axis=1)
-        is_dense = sizes >= max(dense_share * columns, min(3, columns))
+        is_dense = sizes >= max(dense_share * tags, min(3, tags))
         features = features.take(np.argsort(~is_dense, kind="stable"))
         dense = int(is_dense.sum())
-        support = np.unpackbits(features.support, axis=1, count=columns).view(bool)
+        support = np.unpackbits(features.support, axis=1, count=tags).view(bool)
         support[:dense] = True
         offsets, chosen = offsets_of(support.sum(axis=1)), np.nonzero(support)[1].astype(np.uint16)
         return cls(

@@ -9,7 +9,15 @@ import numpy as np
 from hcrf_core.base.arrays import Bools, Ints, Keys
 from hcrf_core.base.hashing import ABSENT, key_of
 from hcrf_core.base.jit import helper, kernel
-from hcrf_core.text.characters import CASELESS, DIGIT, IDEOGRAPH, LOWER, MARK, UPPER, Characters
+from hcrf_core.text.characters import (
+    CASELESS,
+    COMBINING,
+    DIGIT,
+    IDEOGRAPH,
+    LOWER,
+    UPPER,
+    Characters,
+)
 
 # fmt: off
 NAMES = (
@@ -69,12 +77,12 @@ def _attribute_keys(
 @helper
 def write(attribute: int, characters: Characters, start: int, end: int, out: Ints) -> int:
     """Put an attribute's value in `out` as code points. Returns its length, or -1 for none."""
-    kinds, folds = characters.kinds[start:end], characters.folds[start:end]
+    classes, folds = characters.classes[start:end], characters.folds[start:end]
     size = end - start
     if size == 0:
         return -1
     if attribute >= _SHAPE:
-        return _write_shape(attribute, kinds, folds, out)
+        return _write_shape(attribute, classes, folds, out)
     if attribute >= _PREFIX1:
         affix = 1 + (attribute - _PREFIX1) % 4
         return _copy(folds[-affix:] if attribute >= _SUFFIX1 else folds[:affix], out)
@@ -85,19 +93,19 @@ def write(attribute: int, characters: Characters, start: int, end: int, out: Int
         while 2 * rounded <= size:
             rounded *= 2
         return write_integer(rounded, out, 0)
-    negative = size > 1 and folds[0] == _MINUS and kinds[1] == DIGIT
-    numeric, alphabetic = negative or kinds[0] == DIGIT, kinds[0] >= IDEOGRAPH
+    negative = size > 1 and folds[0] == _MINUS and classes[1] == DIGIT
+    numeric, alphabetic = negative or classes[0] == DIGIT, classes[0] >= IDEOGRAPH
     if _NUM_LENGTH <= attribute < _LENGTH:
-        return _write_number(attribute, kinds, folds, negative, out) if numeric else -1
+        return _write_number(attribute, classes, folds, negative, out) if numeric else -1
     if attribute != _TEXT and (numeric or alphabetic == (attribute == _SYMBOL)):
         return -1
     if attribute == _ALPHA_LENGTH:
         return write_integer(size, out, 0)
     if attribute == _CAPITALIZED:
-        return 0 if kinds[0] == UPPER else -1
+        return 0 if classes[0] == UPPER else -1
     if attribute == _ALL_UPPERCASE:
-        for kind in kinds:
-            if kind != UPPER and kind != MARK:
+        for char_class in classes:
+            if char_class != UPPER and char_class != COMBINING:
                 return -1
         return 0
     return _copy(
@@ -125,13 +133,13 @@ def write_integer(value: int, out: Ints, at: int) -> int:
 
 
 @helper
-def _write_number(attribute: int, kinds: Ints, folds: Ints, negative: bool, out: Ints) -> int:
+def _write_number(attribute: int, classes: Ints, folds: Ints, negative: bool, out: Ints) -> int:
     first = int(negative)
     digits = after = separators = point = 0
     for i in range(first, len(folds)):
-        if kinds[i] == DIGIT:
+        if classes[i] == DIGIT:
             digits, after = digits + 1, after + 1
-        elif folds[i] in (_POINT, _COMMA) and i + 1 < len(folds) and kinds[i + 1] == DIGIT:
+        elif folds[i] in (_POINT, _COMMA) and i + 1 < len(folds) and classes[i + 1] == DIGIT:
             separators = 1 + int(point > 0 and folds[point] == folds[i])
             point, after = i, 0
         else:
@@ -153,28 +161,28 @@ def _write_number(attribute: int, kinds: Ints, folds: Ints, negative: bool, out:
         out[0] = folds[(first, point - 1, point + 1)[attribute - _STARTING_DIGIT]]
         return 1
     # The whole part with all but its first one or two digits blanked: 1998 is 1### or 19##.
-    shown = 1 if attribute == _MAGNITUDE else 2
+    kept = 1 if attribute == _MAGNITUDE else 2
     size = first + min(before, 12)
     for i in range(size):
-        out[i] = folds[i] if i < first + shown else ord("#")
+        out[i] = folds[i] if i < first + kept else ord("#")
     return size
 
 
 @helper
-def _write_shape(attribute: int, kinds: Ints, folds: Ints, out: Ints) -> int:
+def _write_shape(attribute: int, classes: Ints, folds: Ints, out: Ints) -> int:
     """'McKay 1998' has shape 'XxXxx 9999', brief 'XxXx 9', form 'a 9' and outline 'aaa 9999'."""
     cased = attribute <= _BRIEF
     size = run = 0
-    for i in range(min(len(kinds), 4 * LONGEST)):
-        kind, code = kinds[i], folds[i]
-        if kind == MARK and size:
+    for i in range(min(len(classes), 4 * LONGEST)):
+        char_class, code = classes[i], folds[i]
+        if char_class == COMBINING and size:
             continue
         limit = 1
-        if kind == DIGIT:
+        if char_class == DIGIT:
             code, limit = ord("9"), 6
-        elif kind >= IDEOGRAPH:
-            plain = not cased or kind in (CASELESS, IDEOGRAPH)
-            code, limit = ord("a") if plain else ord("x") if kind == LOWER else ord("X"), 3
+        elif char_class >= IDEOGRAPH:
+            plain = not cased or char_class in (CASELESS, IDEOGRAPH)
+            code, limit = ord("a") if plain else ord("x") if char_class == LOWER else ord("X"), 3
         run = run + 1 if size and out[size - 1] == code else 1
         if size < LONGEST and run <= (limit if attribute in (_SHAPE, _OUTLINE) else 1):
             out[size] = max(code, 0)

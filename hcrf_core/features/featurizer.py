@@ -10,7 +10,7 @@ from hcrf_core.base.hashing import ABSENT, distinct, mix, text_key
 from hcrf_core.base.jit import helper, kernel
 from hcrf_core.base.strings import Strings
 from hcrf_core.features import attributes, places
-from hcrf_core.features.matching import Marker, Matches, fill_marks
+from hcrf_core.features.matching import MatcherSet, Matches, fill_match_positions
 from hcrf_core.features.templates import MAX_TERMS, PLACE, TOKEN, VALUE, WORD, FeatureSet
 from hcrf_core.text.characters import Characters, put_utf8
 from hcrf_core.text.lexer import Tokens
@@ -52,7 +52,7 @@ class Featurizer:
         self.features = features
         self._terms = features.terms()
         self._seeds = np.array([text_key(template) for template in features.templates])
-        self._marker = Marker(features.gazetteers, features.patterns)
+        self._matchers = MatcherSet(features.gazetteers, features.patterns)
         self._tests = [
             [(attribute, text_key(value)) for attribute, value in features.tests(name)]
             for name in features.any_of
@@ -83,8 +83,8 @@ class Featurizer:
 
         found = np.empty((self._place_count, size), np.int16)
         places.fill_places(tokens, found)
-        matches = self._marker.match(tokens, keys[attributes.LOWER_CASE][type_of[:size]])
-        fill_marks(matches, found[len(places.NAMES) :][: len(self._marker.names)])
+        matches = self._matchers.match(tokens, keys[attributes.LOWER_CASE][type_of[:size]])
+        fill_match_positions(matches, found[len(places.NAMES) :][: len(self._matchers.names)])
         for row, tests in zip(found[::-1], self._tests[::-1], strict=False):
             passes = np.any(
                 [keys[attribute, : units[1]] == key for attribute, key in tests], axis=0
@@ -189,8 +189,10 @@ def _values(
             if piece >= 0 and unit == PLACE:
                 size = attributes.write_integer(int(pieces.places[name, piece]), buffer, 0)
             elif piece >= 0:
-                kind = pieces.type_of[piece]
-                size = attributes.write(name, characters, starts[kind], ends[kind], buffer)
+                piece_type = pieces.type_of[piece]
+                size = attributes.write(
+                    name, characters, starts[piece_type], ends[piece_type], buffer
+                )
             for k in range(-1 if j else 0, size):
                 code = 0x1F if k < 0 else 0x20 if buffer[k] == 0x1F else int(buffer[k])
                 at = put_utf8(code, out, at) if at + 4 <= len(out) else at + 4

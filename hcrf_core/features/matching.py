@@ -13,7 +13,7 @@ from hcrf_core.base.strings import Strings
 from hcrf_core.features import attributes
 from hcrf_core.text.lexer import Tokens, lex
 
-MAX_MARKS = 48
+MAX_MATCHERS = 48
 INSIDE, BEGINS, ENDS, WHOLE = range(4)
 
 
@@ -25,7 +25,7 @@ class Matches(NamedTuple):
     bits: Ints
 
 
-class Marker:
+class MatcherSet:
     """Gazetteers match whole tokens, ignoring case, accents and spacing. Patterns match text.
 
     Marks are numbered in the order given, gazetteers first.
@@ -70,8 +70,8 @@ class Marker:
     def _match_patterns(self, tokens: Tokens) -> Ints:
         texts = list(zip(tokens.characters.offsets.tolist(), tokens.strings.tolist(), strict=False))
         found = [
-            (base + match.start(), base + match.end(), 1 << mark)
-            for mark, pattern in self._patterns.items()
+            (base + match.start(), base + match.end(), 1 << matcher)
+            for matcher, pattern in self._patterns.items()
             for base, text in texts
             for match in pattern.finditer(text)
         ]
@@ -81,7 +81,7 @@ class Marker:
         return np.stack([first, stop, bits])[:, first < stop]
 
 
-def fill_marks(matches: Matches, out: Ints) -> None:
+def fill_match_positions(matches: Matches, out: Ints) -> None:
     """Write each token's place in a match, or -1, into `out`, int16 (marks, tokens)."""
     out[:] = -1
     _fill(*matches, out)
@@ -90,11 +90,11 @@ def fill_marks(matches: Matches, out: Ints) -> None:
 @kernel
 def _fill(starts: Ints, ends: Ints, bits: Ints, out: Ints) -> None:
     for i in range(len(starts)):
-        for mark in range(len(out)):
-            if bits[i] >> mark & 1:
+        for matcher in range(len(out)):
+            if bits[i] >> matcher & 1:
                 for t in range(starts[i], ends[i]):
-                    place = BEGINS * int(t == starts[i]) | ENDS * int(t == ends[i] - 1)
-                    out[mark, t] = max(out[mark, t], 0) | place
+                    position = BEGINS * int(t == starts[i]) | ENDS * int(t == ends[i] - 1)
+                    out[matcher, t] = max(out[matcher, t], 0) | position
 
 
 @kernel

@@ -29,7 +29,7 @@ _COMMAS, _QUOTE, _STOP = tuple(map(ord, ",;")), ord('"'), ord(".")
 def fill_places(tokens: Tokens, out: Ints) -> None:
     """Write the first `len(NAMES)` rows of `out`, int16 (rows, tokens)."""
     characters = tokens.characters
-    _fill(tokens.offsets, tokens.starts, tokens.ends, characters.kinds, characters.folds, out)
+    _fill(tokens.offsets, tokens.starts, tokens.ends, characters.classes, characters.folds, out)
 
 
 @helper
@@ -42,18 +42,18 @@ def _roughly(count: int) -> int:
 
 
 @kernel
-def _fill(offsets: Ints, starts: Ints, ends: Ints, kinds: Ints, folds: Ints, out: Ints) -> None:
+def _fill(offsets: Ints, starts: Ints, ends: Ints, classes: Ints, folds: Ints, out: Ints) -> None:
     for i in range(len(offsets) - 1):
         first, stop = offsets[i], offsets[i + 1]
         all_commas = all_numbers = 0
         for t in range(first, stop):
             all_commas += int(folds[starts[t]] in _COMMAS)
-            all_numbers += int(kinds[ends[t] - 1] == DIGIT)
+            all_numbers += int(classes[ends[t] - 1] == DIGIT)
         depth = quotes = commas = stops = numbers = 0
         size = _roughly(stop - first)
         for t in range(first, stop):
             code = folds[starts[t]]
-            comma, number = int(code in _COMMAS), int(kinds[ends[t] - 1] == DIGIT)
+            comma, number = int(code in _COMMAS), int(classes[ends[t] - 1] == DIGIT)
             depth += int(code in _OPENING)
             apart_before = t == first or ends[t - 1] < starts[t]
             apart_after = t == stop - 1 or ends[t] < starts[t + 1]

@@ -14,7 +14,7 @@ import numpy as np
 
 from hcrf_core.base.arrays import Ints
 from hcrf_core.features import attributes, places
-from hcrf_core.features.matching import MAX_MARKS
+from hcrf_core.features.matching import MAX_MATCHERS
 
 TOKEN, WORD, VALUE, PLACE = range(4)
 MAX_TERMS = 4
@@ -41,8 +41,8 @@ class FeatureSet:
         for name in self.place_names:
             if names.count(name) > 1 or not re.fullmatch(r"\w+", name):
                 raise ValueError(f"{name!r} is taken, or is not made of letters, digits and _")
-        if len(self.gazetteers) + len(self.patterns) > MAX_MARKS:
-            raise ValueError(f"the limit is {MAX_MARKS} gazetteers and patterns, ours included")
+        if len(self.gazetteers) + len(self.patterns) > MAX_MATCHERS:
+            raise ValueError(f"the limit is {MAX_MATCHERS} gazetteers and patterns, ours included")
         for name, pattern in self.patterns.items():
             try:
                 re.compile(pattern)

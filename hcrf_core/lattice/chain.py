@@ -17,7 +17,7 @@ from hcrf_core.base.arrays import Floats, Ints, owners, sizes_of
 from hcrf_core.base.simd import WIDTH, add_rows, aligned, padded
 from hcrf_core.lattice import recursions, viterbi
 from hcrf_core.lattice.recursions import GROUP, MAX_LINK, Counts, Links
-from hcrf_core.lattice.semiring import BEST, LOG, SCALED, Ring
+from hcrf_core.lattice.semiring import BEST, LOG, SCALED, Semiring
 
 
 class Chain:
@@ -44,10 +44,10 @@ class Chain:
             Links(t[0], t[1], t[2 : 2 + self.width], t[2 + self.width :], blocks, reach)
             for t in (table, scaled)
         ]
-        self._rings = (SCALED, LOG) if self.largest <= MAX_LINK else (LOG,)
+        self._semirings = (SCALED, LOG) if self.largest <= MAX_LINK else (LOG,)
 
-    def links(self, ring: Ring) -> Links:
-        return self._links[ring is SCALED]
+    def links(self, semiring: Semiring) -> Links:
+        return self._links[semiring is SCALED]
 
     def pad(self, scores: Floats) -> Floats:
         """Scores by state, widened as the other methods need them."""
@@ -59,26 +59,30 @@ class Chain:
         table = aligned(2 + self.width, self.width, value=0.0)
         return Counts(table[0], table[1], table[2:])
 
-    def complete(self, ring: Ring, counts: Counts) -> None:
+    def complete(self, semiring: Semiring, counts: Counts) -> None:
         """Finish the counts that `count_steps` began."""
-        if ring is SCALED:
-            np.multiply(counts.step, self.links(ring).step, out=counts.step)
+        if semiring is SCALED:
+            np.multiply(counts.step, self.links(semiring).step, out=counts.step)
 
     def forward(
-        self, scores: Floats, offsets: Ints, room: Floats | None = None
-    ) -> "Forward | Forced":
+        self, scores: Floats, offsets: Ints, workspace: Floats | None = None
+    ) -> "Forward | SinglePathForward":
         """The messages go in `room`, which is aligned and twice the size of `scores`, if given."""
         assert scores.shape == (offsets[-1], self.width) and offsets[0] == 0
         if len(self.blocks) > len(self.block_of):
-            return Forced(self.links(LOG), scores, offsets)
+            return SinglePathForward(self.links(LOG), scores, offsets)
         z, log_z = np.zeros((2, len(offsets) - 1, len(self.blocks) - 1))
-        emit, alpha = (aligned(2 * scores.size) if room is None else room).reshape(2, *scores.shape)
-        for ring in self._rings:
-            if recursions.forward(ring, self.links(ring), scores, offsets, emit, alpha, z, log_z):
+        emit, alpha = (aligned(2 * scores.size) if workspace is None else workspace).reshape(
+            2, *scores.shape
+        )
+        for semiring in self._semirings:
+            if recursions.forward(
+                semiring, self.links(semiring), scores, offsets, emit, alpha, z, log_z
+            ):
                 break
         with np.errstate(divide="ignore"):
-            log_z += np.log(z) if ring is SCALED else z
-        return Forward(self, ring, offsets, emit, alpha, z, log_z)
+            log_z += np.log(z) if semiring is SCALED else z
+        return Forward(self, semiring, offsets, emit, alpha, z, log_z)
 
     def log_z(self, scores: Floats, offsets: Ints) -> Floats:
         return self.forward(scores, offsets).log_z
@@ -111,7 +115,7 @@ class Forward(NamedTuple):
     """Some sequences after the forward pass."""
 
     chain: Chain
-    ring: Ring
+    semiring: Semiring
     offsets: Ints
     emit: Floats
     alpha: Floats
@@ -123,15 +127,15 @@ class Forward(NamedTuple):
 
         It overwrites `alpha`, so it can be called once.
         """
-        links, work = self.chain.links(self.ring), aligned(3, self.chain.width)
+        links, work = self.chain.links(self.semiring), aligned(3, self.chain.width)
         recursions.backward(
-            self.ring, links, self.offsets, self.emit, self.alpha, self.z, weights, work, counts
+            self.semiring, links, self.offsets, self.emit, self.alpha, self.z, weights, work, counts
         )
-        self.chain.complete(self.ring, counts)
+        self.chain.complete(self.semiring, counts)
         return self.alpha
 
 
-class Forced:
+class SinglePathForward:
     """`Forward` where each block is one state and so has one path, as when no field has spans."""
 
     def __init__(self, links: Links, scores: Floats, offsets: Ints) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hcrf_core.base.arrays import Floats, Ints
-from hcrf_core.base.jit import helper, kernel, span
+from hcrf_core.base.jit import helper, kernel, unsigned_range
 from hcrf_core.base.simd import (
     WIDTH,
     Vector,
@@ -22,12 +22,12 @@ from hcrf_core.base.simd import (
     store,
 )
 from hcrf_core.lattice.semiring import (
-    Ring,
+    Semiring,
     from_score,
     inverse,
     is_scaled,
     plus,
-    plus_one,
+    plus_scalar,
     times,
     to_probability,
     zero,
@@ -62,20 +62,26 @@ class Counts(NamedTuple):
 
 
 @helper
-def carry(ring: Ring, source: Floats, matrix: Floats, reach: Ints, at: int) -> Vector:
+def propagate(semiring: Semiring, source: Floats, matrix: Floats, reach: Ints, at: int) -> Vector:
     """One vector of the product `source @ matrix`, skipping the zeros between blocks."""
-    even = odd = splat(zero(ring))  # Two sums, so that each step need not wait for the last.
+    even = odd = splat(zero(semiring))  # Two sums, so that each step need not wait for the last.
     for group in range(reach[at // WIDTH, 0], reach[at // WIDTH, 1]):
         for pair in range(2):
             j, k = _in_group(group, 2 * pair), _in_group(group, 2 * pair + 1)
-            even = plus(ring, even, times(ring, source[j], load(matrix[j], at)))
-            odd = plus(ring, odd, times(ring, source[k], load(matrix[k], at)))
-    return plus(ring, even, odd)
+            even = plus(semiring, even, times(semiring, source[j], load(matrix[j], at)))
+            odd = plus(semiring, odd, times(semiring, source[k], load(matrix[k], at)))
+    return plus(semiring, even, odd)
 
 
 @helper
 def count_steps(
-    ring: Ring, links: Links, before: Floats, after: Vector, weight: Vector, at: int, out: Floats
+    semiring: Semiring,
+    links: Links,
+    before: Floats,
+    after: Vector,
+    weight: Vector,
+    at: int,
+    out: Floats,
 ) -> None:
     """out[j, k] += weight[k] * before[j] * step[j, k] * after[k], for one vector of k.
 
@@ -84,11 +90,11 @@ def count_steps(
     for group in range(links.reach[at // WIDTH, 0], links.reach[at // WIDTH, 1]):
         for i in range(GROUP):
             j = _in_group(group, i)
-            if is_scaled(ring):
+            if is_scaled(semiring):
                 add_to(out[j], at, before[j] * (after * weight))
             else:
                 path = before[j] + load(links.step[j], at) + after
-                add_to(out[j], at, to_probability(ring, path) * weight)
+                add_to(out[j], at, to_probability(semiring, path) * weight)
 
 
 @helper
@@ -98,7 +104,7 @@ def _in_group(group: int, i: int) -> np.uint64:
 
 @kernel
 def forward(
-    ring: Ring,
+    semiring: Semiring,
     links: Links,
     scores: Floats,
     offsets: Ints,
@@ -110,23 +116,23 @@ def forward(
     """False if the ring was not exact. A block's true z is the one stored times exp(log_scale)."""
     for v in range(len(offsets) - 1):
         part = slice(offsets[v], offsets[v + 1])
-        if not _forward_one(ring, links, scores[part], emit[part], alpha[part], log_scale[v]):
+        if not _forward_one(semiring, links, scores[part], emit[part], alpha[part], log_scale[v]):
             return False
         last = offsets[v + 1] - 1
         for b in range(len(links.blocks) - 1):
             if last < offsets[v]:  # An empty sequence has one path, with a score of 0.
-                z[v, b] = 1.0 if is_scaled(ring) else 0.0
+                z[v, b] = 1.0 if is_scaled(semiring) else 0.0
                 continue
-            mass = zero(ring)
-            for s in span(links.blocks[b], links.blocks[b + 1]):
-                mass = plus_one(ring, mass, times(ring, alpha[last, s], links.end[s]))
+            mass = zero(semiring)
+            for s in unsigned_range(links.blocks[b], links.blocks[b + 1]):
+                mass = plus_scalar(semiring, mass, times(semiring, alpha[last, s], links.end[s]))
             z[v, b] = mass
     return True
 
 
 @helper
 def _forward_one(
-    ring: Ring, links: Links, scores: Floats, emit: Floats, alpha: Floats, log_scale: Floats
+    semiring: Semiring, links: Links, scores: Floats, emit: Floats, alpha: Floats, log_scale: Floats
 ) -> bool:
     """Every scaling is folded into `emit`, so the backward pass needs none of its own."""
     T, S = scores.shape
@@ -137,7 +143,7 @@ def _forward_one(
     # alpha[t, k] = emit[t, k] * sum_j alpha[t-1, j] * step[j, k]
     for t in range(T):
         bottom, top = extent(scores[t], 0, S)
-        if is_scaled(ring) and B > 1 and top - bottom > _MAX_SPREAD:
+        if is_scaled(semiring) and B > 1 and top - bottom > _MAX_SPREAD:
             return False
         common += top
         low, high = splat(1.0), splat(1.0)
@@ -145,15 +151,15 @@ def _forward_one(
             if t == 0:
                 incoming = load(links.start, at)
             else:
-                incoming = carry(ring, alpha[t - 1], links.step, links.reach, at)
+                incoming = propagate(semiring, alpha[t - 1], links.step, links.reach, at)
             prefetch(alpha[t], at + _AHEAD * S)
             prefetch(emit[t], at + _AHEAD * S)
-            emitted = from_score(ring, load(scores[t], at) - top)
-            reached = times(ring, emitted, incoming)
+            emitted = from_score(semiring, load(scores[t], at) - top)
+            reached = times(semiring, emitted, incoming)
             store(emit[t], at, emitted)
             store(alpha[t], at, reached)
             low, high = minimum(low, replace(reached, 0.0, 1.0)), maximum(high, reached)
-        if is_scaled(ring) and (smallest(low) < 1 / _DRIFT or largest(high) > _DRIFT):
+        if is_scaled(semiring) and (smallest(low) < 1 / _DRIFT or largest(high) > _DRIFT):
             _rescale(links.blocks, emit[t], alpha[t], log_scale)
     for b in range(B):
         log_scale[b] += common
@@ -164,18 +170,18 @@ def _forward_one(
 def _rescale(blocks: Ints, emit: Floats, alpha: Floats, log_scale: Floats) -> None:
     for b in range(len(blocks) - 1):
         mass = 0.0
-        for s in span(blocks[b], blocks[b + 1]):
+        for s in unsigned_range(blocks[b], blocks[b + 1]):
             mass += alpha[s]
         if mass > 0:
             log_scale[b] += np.log(mass)
-            for s in span(blocks[b], blocks[b + 1]):
+            for s in unsigned_range(blocks[b], blocks[b + 1]):
                 emit[s] /= mass
                 alpha[s] /= mass
 
 
 @kernel
 def backward(
-    ring: Ring,
+    semiring: Semiring,
     links: Links,
     offsets: Ints,
     emit: Floats,
@@ -188,28 +194,30 @@ def backward(
     S = alpha.shape[1]
     beta, ahead, weight = work[0], work[1], work[2]
     for s in range(S):
-        beta[s], weight[s] = zero(ring), 0.0
+        beta[s], weight[s] = zero(semiring), 0.0
     for v in range(len(offsets) - 2, -1, -1):  # Memory is read fastest in one direction.
         first, last = offsets[v], offsets[v + 1] - 1
         for b in range(len(links.blocks) - 1):
-            share = inverse(ring, z[v, b])
-            for s in span(links.blocks[b], links.blocks[b + 1]):
-                beta[s], weight[s] = times(ring, links.end[s], share), weights[v, b]
+            share = inverse(semiring, z[v, b])
+            for s in unsigned_range(links.blocks[b], links.blocks[b + 1]):
+                beta[s], weight[s] = times(semiring, links.end[s], share), weights[v, b]
         # beta[t-1, j] = sum_k step[j, k] * emit[t, k] * beta[t, k]
         for t in range(last, first - 1, -1):
             for at in range(0, S, WIDTH):
                 prefetch(alpha[t], at - _AHEAD * S)
                 prefetch(emit[t], at - _AHEAD * S)
-                through = times(ring, load(alpha[t], at), load(beta, at))
-                marginal = to_probability(ring, through) * load(weight, at)
+                through = times(semiring, load(alpha[t], at), load(beta, at))
+                marginal = to_probability(semiring, through) * load(weight, at)
                 store(alpha[t], at, marginal)
                 if t == last:
                     add_to(counts.end, at, marginal)
                 if t == first:
                     add_to(counts.start, at, marginal)
                 else:
-                    after = times(ring, load(emit[t], at), load(beta, at))
+                    after = times(semiring, load(emit[t], at), load(beta, at))
                     store(ahead, at, after)
-                    count_steps(ring, links, alpha[t - 1], after, load(weight, at), at, counts.step)
+                    count_steps(
+                        semiring, links, alpha[t - 1], after, load(weight, at), at, counts.step
+                    )
             for at in range(0, S if t > first else 0, WIDTH):
-                store(beta, at, carry(ring, ahead, links.back, links.reach, at))
+                store(beta, at, propagate(semiring, ahead, links.back, links.reach, at))

@@ -12,15 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hcrf_core.base.arrays import Floats, Ints
-from hcrf_core.base.jit import helper, span
+from hcrf_core.base.jit import helper, unsigned_range
 from hcrf_core.base.simd import WIDTH, load, splat, store, total
-from hcrf_core.lattice.recursions import Links, carry
+from hcrf_core.lattice.recursions import Links, propagate
 from hcrf_core.lattice.segment_graph import SegmentGraph
 from hcrf_core.lattice.semimarkov import Lattice, Messages
 from hcrf_core.lattice.semiring import (
-    Ring,
+    Semiring,
     is_scaled,
-    plus_one,
+    plus_scalar,
     times,
     to_probability,
     to_score,
@@ -47,14 +47,14 @@ class Search(NamedTuple):
 
 
 def new_search(fields: Links, rows: int, tokens: int, longest: int, k: int) -> Search:
-    room = (round(1 / _FIRST_THRESHOLD) + 2) * longest + 2048 if k else 0
+    capacity = (round(1 / _FIRST_THRESHOLD) + 2) * longest + 2048 if k else 0
     return Search(
         fields,
-        np.empty((room, 4), np.int64),
-        np.empty((room, 2)),
+        np.empty((capacity, 4), np.int64),
+        np.empty((capacity, 2)),
         np.empty(longest + 1, np.int64),
-        np.empty((room + 1, k)),
-        np.empty((room + 1, k, 2), np.int32),
+        np.empty((capacity + 1, k)),
+        np.empty((capacity + 1, k, 2), np.int32),
         np.full((k, tokens), -1),
         np.zeros((k, tokens)),
         np.zeros((rows, k)),
@@ -63,9 +63,9 @@ def new_search(fields: Links, rows: int, tokens: int, longest: int, k: int) -> S
 
 @helper
 def search_row(
-    ring: Ring,
+    semiring: Semiring,
     lattice: Lattice,
-    lanes: SegmentGraph,
+    graph: SegmentGraph,
     m: Messages,
     row: int,
     first: int,
@@ -77,7 +77,7 @@ def search_row(
     """Write a row's results from token `out` on, given its forward and backward messages."""
     threshold, floor = _FIRST_THRESHOLD, min(1e-3, T * T * 1e-10)
     while True:
-        count = _find_candidates(ring, lattice, lanes, m, first, T, threshold, search)
+        count = _find_candidates(semiring, lattice, graph, m, first, T, threshold, search)
         if count < 0:
             return
         _rank_paths(search, count, T)
@@ -92,9 +92,9 @@ def search_row(
 
 @helper
 def _find_candidates(
-    ring: Ring,
+    semiring: Semiring,
     lattice: Lattice,
-    lanes: SegmentGraph,
+    graph: SegmentGraph,
     m: Messages,
     first: int,
     T: int,
@@ -105,27 +105,32 @@ def _find_candidates(
 
     Each token's likeliest one-token segment is listed too, so that there is always a path.
     """
-    tokens, base = lattice.tokens, lanes.slots[first]
+    tokens, base = lattice.tokens, graph.nodes[first]
     S, F = len(tokens.start), len(lattice.fields.start)
     count = 0
     for start in range(T):
-        slot = lanes.slots[first + start] - base
-        alpha, lane, ending = m.alpha[slot], m.states[0], m.states[1]
+        node = graph.nodes[first + start] - base
+        alpha, advanced, ending = m.alpha[node], m.states[0], m.states[1]
         for t in range(start, T):
-            closing, following = lattice.closing[lanes.kind[base + slot]], lanes.onward[base + slot]
+            closing, following = (
+                lattice.closing[graph.signature[base + node]],
+                graph.successor[base + node],
+            )
             ends, goes_on = splat(0.0), splat(0.0)
             for at in range(0, S, WIDTH):
-                done = times(ring, load(alpha, at), load(closing, at))
+                done = times(semiring, load(alpha, at), load(closing, at))
                 store(ending, at, done)
-                ends = ends + to_probability(ring, times(ring, done, load(m.leaving[t], at)))
+                ends = ends + to_probability(
+                    semiring, times(semiring, done, load(m.leaving[t], at))
+                )
                 if following >= 0:
-                    onward = times(ring, load(alpha, at), load(m.onward[following - base], at))
-                    goes_on = goes_on + to_probability(ring, onward)
+                    onward = times(semiring, load(alpha, at), load(m.onward[following - base], at))
+                    goes_on = goes_on + to_probability(semiring, onward)
             listed = count
             for f in range(len(tokens.blocks) - 1 if t == start or total(ends) >= threshold else 0):
-                inside = _sum_block(ring, tokens.blocks, f, ending)
-                marginal = times(ring, inside, m.leaving[t, tokens.blocks[f]])
-                marginal = marginal if is_scaled(ring) else np.exp(marginal)
+                inside = _sum_block(semiring, tokens.blocks, f, ending)
+                marginal = times(semiring, inside, m.leaving[t, tokens.blocks[f]])
+                marginal = marginal if is_scaled(semiring) else np.exp(marginal)
                 has_spare = count > listed and search.weights[count - 1, 1] < threshold
                 if has_spare and marginal > search.weights[count - 1, 1]:
                     count -= 1
@@ -136,32 +141,34 @@ def _find_candidates(
                 # The weight, for now, leaves out the scaling between the segment's ends.
                 found = search.candidates[count]
                 found[_START], found[_END], found[_LABEL] = start, t + 1, f
-                search.weights[count, 0] = times(ring, inside, m.emit[t, S + F + f])
+                search.weights[count, 0] = times(semiring, inside, m.emit[t, S + F + f])
                 search.weights[count, 1] = marginal
                 count += 1
             if total(goes_on) < threshold:
                 break
             for at in range(0, S, WIDTH):
-                store(ending, at, carry(ring, alpha, tokens.step, tokens.reach, at))
+                store(ending, at, propagate(semiring, alpha, tokens.step, tokens.reach, at))
             for at in range(0, S, WIDTH):
-                store(lane, at, times(ring, load(ending, at), load(m.emit[t + 1], at)))
-            alpha, slot = lane, following - base
+                store(advanced, at, times(semiring, load(ending, at), load(m.emit[t + 1], at)))
+            alpha, node = advanced, following - base
     for c in range(count):
         start, end, f = search.candidates[c, 0], search.candidates[c, 1], search.candidates[c, 2]
         scaling = m.log_scale[end - 1] - (m.log_scale[start - 1] if start else 0.0)
         weight, way_in = search.weights[c, 0], m.entering[start, f]
-        possible = weight != zero(ring)
+        possible = weight != zero(semiring)
         search.weights[c, 0] = (
-            to_score(ring, weight) - to_score(ring, way_in) + scaling if possible else -1e300
+            to_score(semiring, weight) - to_score(semiring, way_in) + scaling
+            if possible
+            else -1e300
         )
     return count
 
 
 @helper
-def _sum_block(ring: Ring, blocks: Ints, block: int, values: Floats) -> float:
+def _sum_block(semiring: Semiring, blocks: Ints, block: int, values: Floats) -> float:
     result = values[blocks[block]]
-    for s in span(blocks[block] + 1, blocks[block + 1]):
-        result = plus_one(ring, result, values[s])
+    for s in unsigned_range(blocks[block] + 1, blocks[block + 1]):
+        result = plus_scalar(semiring, result, values[s])
     return result
 
 
@@ -189,13 +196,17 @@ def _rank_paths(search: Search, count: int, T: int) -> None:
         while before >= 0:
             for rank in range(k):
                 score = ranking[before, rank] + links[candidates[before, _LABEL]] + own
-                place = rank_of(ranking[c], score)
-                if place == k:
+                position = rank_of(ranking[c], score)
+                if position == k:
                     break
-                for r in range(k - 1, place, -1):
+                for r in range(k - 1, position, -1):
                     ranking[c, r] = ranking[c, r - 1]
                     trail[c, r, 0], trail[c, r, 1] = trail[c, r - 1, 0], trail[c, r - 1, 1]
-                ranking[c, place], trail[c, place, 0], trail[c, place, 1] = score, before, rank
+                ranking[c, position], trail[c, position, 0], trail[c, position, 1] = (
+                    score,
+                    before,
+                    rank,
+                )
             before = candidates[before, _SIBLING]
         if c < count:
             candidates[c, _SIBLING] = search.last_ending[candidates[c, _END]]

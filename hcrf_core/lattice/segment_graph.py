@@ -19,21 +19,21 @@ from hcrf_core.text.characters import SYMBOL
 
 
 class SegmentGraph(NamedTuple):
-    slots: Ints  # (tokens + 1,) offsets
-    fresh: Bools  # (tokens,): whether a field may begin here, in the token's first slot
-    onward: Ints  # int32 (slots,): the next token's slot if the field goes on, or -1
-    kind: Ints  # int32 (slots,): the segment's kind if the field ends here, or -1
+    nodes: Ints  # (tokens + 1,) offsets
+    can_begin: Bools  # (tokens,): whether a field may begin here, in the token's first slot
+    successor: Ints  # int32 (slots,): the next token's slot if the field goes on, or -1
+    signature: Ints  # int32 (slots,): the segment's kind if the field ends here, or -1
 
 
 class Segments:
     """Describes the possible fields of some lexed strings."""
 
-    def __init__(self, analysis: Analysis, exact_lengths: int, mark_count: int) -> None:
+    def __init__(self, analysis: Analysis, exact_lengths: int, matcher_count: int) -> None:
         tokens, (starts, ends, bits) = analysis.tokens, analysis.matches
         self._rows, self._size = tokens.offsets, len(tokens.starts)
-        self._lengths, self._mark_count = exact_lengths, mark_count
+        self._lengths, self._matcher_count = exact_lengths, matcher_count
         # Fields often keep the punctuation that follows them, so a match may take one symbol more.
-        is_symbol = np.append(tokens.characters.kinds[tokens.starts] == SYMBOL, False)
+        is_symbol = np.append(tokens.characters.classes[tokens.starts] == SYMBOL, False)
         is_symbol[tokens.offsets] = False
         more = is_symbol[ends]
         starts = np.concatenate([starts, starts[more]])
@@ -46,61 +46,66 @@ class Segments:
         """The graph of all segmentations, and the features of its kinds."""
         stops = np.arange(self._size) + self._lengths
         np.maximum.at(stops, owners(self._match_offsets), self._match_ends)
-        room = int((stops - np.arange(self._size) + 1).sum())
-        slots, onward = np.zeros(self._size + 1, np.int64), np.full(room, -1, np.int32)
-        starts, ends = np.empty((2, room), np.int64)
-        _lay_lanes(self._rows, stops, slots, onward, starts, ends)
-        kind, design = self.kinds(starts[: slots[-1]], ends[: slots[-1]])
-        return SegmentGraph(slots, np.ones(self._size, bool), onward[: slots[-1]], kind), design
+        capacity = int((stops - np.arange(self._size) + 1).sum())
+        nodes, successor = np.zeros(self._size + 1, np.int64), np.full(capacity, -1, np.int32)
+        starts, ends = np.empty((2, capacity), np.int64)
+        _build_graph(self._rows, stops, nodes, successor, starts, ends)
+        signature, features = self.signatures(starts[: nodes[-1]], ends[: nodes[-1]])
+        return SegmentGraph(
+            nodes, np.ones(self._size, bool), successor[: nodes[-1]], signature
+        ), features
 
     def given(self, starts: Ints, ends: Ints) -> tuple[SegmentGraph, Floats]:
         """The graph with only these fields, laid end to end, and the features of its kinds."""
         offsets = offsets_of(ends - starts)
         size, lasts = offsets[-1], offsets[1:] - 1
-        fresh, kind = np.zeros(size, bool), np.full(size, -1, np.int32)
-        onward = np.arange(1, size + 1, dtype=np.int32)
-        fresh[offsets[:-1]], onward[lasts] = True, -1
-        kind[lasts], design = self.kinds(starts, ends)
-        return SegmentGraph(np.arange(size + 1), fresh, onward, kind), design
+        can_begin, signature = np.zeros(size, bool), np.full(size, -1, np.int32)
+        successor = np.arange(1, size + 1, dtype=np.int32)
+        can_begin[offsets[:-1]], successor[lasts] = True, -1
+        signature[lasts], features = self.signatures(starts, ends)
+        return SegmentGraph(np.arange(size + 1), can_begin, successor, signature), features
 
-    def kinds(self, starts: Ints, ends: Ints) -> tuple[Ints, Floats]:
+    def signatures(self, starts: Ints, ends: Ints) -> tuple[Ints, Floats]:
         """Each segment's kind, and a 0/1 matrix (kinds, exact lengths + marks).
 
         A start of -1 stands for the looping slot.
         """
-        kind, bits = np.empty(len(starts), np.int32), np.zeros(len(starts), np.int64)
+        signature, bits = np.empty(len(starts), np.int32), np.zeros(len(starts), np.int64)
         matches = self._match_offsets, self._match_ends, self._match_bits
-        _describe(starts, ends, self._lengths, *matches, kind, bits)
+        _describe(starts, ends, self._lengths, *matches, signature, bits)
         assert self._lengths < 16  # A length has four bits of a kind's code.
-        marked, plain = np.flatnonzero(bits), np.arange(self._lengths + 1)
-        codes, which = np.unique(bits[marked] << 4 | kind[marked], return_inverse=True)
-        kind[marked] = len(plain) + which
+        matched, plain = np.flatnonzero(bits), np.arange(self._lengths + 1)
+        codes, which = np.unique(bits[matched] << 4 | signature[matched], return_inverse=True)
+        signature[matched] = len(plain) + which
         codes = np.concatenate([plain, codes])[:, None]
-        lengths, marks = codes & 15 == plain[:-1], codes >> 4 + np.arange(self._mark_count) & 1
-        return kind, np.concatenate([lengths, marks], axis=1, dtype=np.float64)
+        lengths, matchers = (
+            codes & 15 == plain[:-1],
+            codes >> 4 + np.arange(self._matcher_count) & 1,
+        )
+        return signature, np.concatenate([lengths, matchers], axis=1, dtype=np.float64)
 
 
 @kernel
-def _lay_lanes(
-    rows: Ints, stops: Ints, slots: Ints, onward: Ints, starts: Ints, ends: Ints
+def _build_graph(
+    rows: Ints, stops: Ints, nodes: Ints, successor: Ints, starts: Ints, ends: Ints
 ) -> None:
     count = 0
     for row in range(len(rows) - 1):
         for t in range(rows[row], rows[row + 1]):
             starts[count], loop = t, -1
             count += 1
-            for slot in range(slots[t - 1] if t > rows[row] else slots[t], slots[t]):
-                if starts[slot] >= 0 and t < stops[starts[slot]]:
-                    onward[slot], starts[count] = count, starts[slot]
+            for node in range(nodes[t - 1] if t > rows[row] else nodes[t], nodes[t]):
+                if starts[node] >= 0 and t < stops[starts[node]]:
+                    successor[node], starts[count] = count, starts[node]
                     count += 1
                 else:
                     if loop < 0:
                         loop, starts[count] = count, -1
                         count += 1
-                    onward[slot] = loop
-            slots[t + 1] = count
-            for slot in range(slots[t], count):
-                ends[slot] = t + 1
+                    successor[node] = loop
+            nodes[t + 1] = count
+            for node in range(nodes[t], count):
+                ends[node] = t + 1
 
 
 @kernel
@@ -111,13 +116,13 @@ def _describe(
     offsets: Ints,
     match_ends: Ints,
     match_bits: Ints,
-    kind: Ints,
+    signature: Ints,
     bits: Ints,
 ) -> None:
     for i in range(len(starts)):
-        kind[i] = lengths
+        signature[i] = lengths
         if starts[i] >= 0:
-            kind[i] = min(ends[i] - starts[i] - 1, lengths)
+            signature[i] = min(ends[i] - starts[i] - 1, lengths)
             for match in range(offsets[starts[i]], offsets[starts[i] + 1]):
                 if match_ends[match] == ends[i]:
                     bits[i] |= match_bits[match]

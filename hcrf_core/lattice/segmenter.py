@@ -16,12 +16,12 @@ from hcrf_core.lattice.semimarkov import (
     MAX_BOUNDARY,
     Expected,
     Lattice,
-    Mapping,
     Messages,
+    Projection,
     backward,
     forward,
 )
-from hcrf_core.lattice.semiring import BEST, LOG, SCALED, Ring
+from hcrf_core.lattice.semiring import BEST, LOG, SCALED, Semiring
 
 
 class Segmented(NamedTuple):
@@ -37,14 +37,16 @@ class Segmenter:
     `kinds` is float64 (kinds, field labels). Time and space are linear in the tokens.
     """
 
-    def __init__(self, tokens: Chain, fields: Chain, kinds: Floats) -> None:
+    def __init__(self, tokens: Chain, fields: Chain, signature_scores: Floats) -> None:
         self._tokens, self._fields = tokens, fields
         self._field_of = tuple(tokens.block_of.tolist())
-        self._closing = np.tile(tokens.links(LOG).end, (len(kinds), 1))
-        self._closing[:, : len(tokens.block_of)] += kinds[:, tokens.block_of]
-        self._room = float(MAX_BOUNDARY - 3 * tokens.largest - fields.largest - np.abs(kinds).max())
+        self._closing = np.tile(tokens.links(LOG).end, (len(signature_scores), 1))
+        self._closing[:, : len(tokens.block_of)] += signature_scores[:, tokens.block_of]
+        self._headroom = float(
+            MAX_BOUNDARY - 3 * tokens.largest - fields.largest - np.abs(signature_scores).max()
+        )
 
-    def run(self, lanes: SegmentGraph, offsets: Ints, scores: Floats, k: int = 0) -> Segmented:
+    def run(self, graph: SegmentGraph, offsets: Ints, scores: Floats, k: int = 0) -> Segmented:
         """Solve the rows `offsets[r]:offsets[r + 1]` of `lanes`, and find the k best of each.
 
         `scores`, float64 (tokens, S + 2F), starts at token `offsets[0]`. Only state scores may be
@@ -52,53 +54,62 @@ class Segmenter:
         """
         S, F = self._tokens.width, self._fields.width
         assert scores.shape == (offsets[-1] - offsets[0], S + 2 * F) and offsets[-1] <= len(
-            lanes.fresh
+            graph.can_begin
         )
         T = int(sizes_of(offsets).max(initial=0))
-        slots = int(sizes_of(lanes.slots[offsets]).max(initial=0))
-        shapes = [(T, S + 2 * F), (T,), (T, F), (T, F), (T, S), *[(slots, S)] * 3, (2, S), (2, F)]
+        nodes = int(sizes_of(graph.nodes[offsets]).max(initial=0))
+        shapes = [(T, S + 2 * F), (T,), (T, F), (T, F), (T, S), *[(nodes, S)] * 3, (2, S), (2, F)]
         messages = Messages(*(aligned(*shape) for shape in shapes))
         log_z, marginals = np.zeros(len(offsets) - 1), aligned(*scores.shape)
-        for ring in (SCALED, LOG) if self._room > 0 else (LOG,):
-            closing = np.exp(self._closing) if ring is SCALED else self._closing
-            links = self._tokens.links(ring), self._fields.links(ring)
+        for semiring in (SCALED, LOG) if self._headroom > 0 else (LOG,):
+            closing = np.exp(self._closing) if semiring is SCALED else self._closing
+            links = self._tokens.links(semiring), self._fields.links(semiring)
             lattice = Lattice(
-                *links, closing, *_mappings(self._field_of, ring is SCALED), self._room
+                *links, closing, *_projections(self._field_of, semiring is SCALED), self._headroom
             )
             counts = self._tokens.no_counts(), self._fields.no_counts()
             expected = Expected(*counts, aligned(*closing.shape, value=0.0))
             best = new_search(self._fields.links(BEST), len(log_z), len(scores), T, k)
             if _run(
-                ring, lattice, lanes, offsets, scores, messages, log_z, marginals, expected, best
+                semiring,
+                lattice,
+                graph,
+                offsets,
+                scores,
+                messages,
+                log_z,
+                marginals,
+                expected,
+                best,
             ):
                 break
-        self._tokens.complete(ring, expected.tokens)
-        self._fields.complete(ring, expected.fields)
+        self._tokens.complete(semiring, expected.tokens)
+        self._fields.complete(semiring, expected.fields)
         expected.tokens.end[:] = expected.closing.sum(axis=0)
         return Segmented(log_z, marginals, expected, best)
 
 
 @lru_cache(maxsize=16)
-def _mappings(field_of: tuple[int, ...], scaled: bool) -> tuple[Mapping, Mapping]:
+def _projections(field_of: tuple[int, ...], scaled: bool) -> tuple[Projection, Projection]:
     """From field labels to their states, and back."""
     member = np.zeros((padded(field_of[-1] + 1), padded(len(field_of))), bool)
     member[field_of, np.arange(len(field_of))] = True
 
-    def mapping(ones: Bools) -> Mapping:
+    def projection(ones: Bools) -> Projection:
         matrix = aligned(*ones.shape)
         matrix[:] = ones if scaled else np.where(ones, 0.0, -np.inf)
         used = ones.reshape(len(ones) // GROUP, GROUP, -1, WIDTH).max(axis=(1, 3))
         reach = [used.argmax(axis=0), len(used) - used[::-1].argmax(axis=0)]
-        return Mapping(matrix, np.stack(reach, axis=1))
+        return Projection(matrix, np.stack(reach, axis=1))
 
-    return mapping(member), mapping(member.T)
+    return projection(member), projection(member.T)
 
 
 @kernel
 def _run(
-    ring: Ring,
+    semiring: Semiring,
     lattice: Lattice,
-    lanes: SegmentGraph,
+    graph: SegmentGraph,
     offsets: Ints,
     scores: Floats,
     messages: Messages,
@@ -114,12 +125,12 @@ def _run(
             continue
         for at in range(0, (high - low) * marginals.shape[1], WIDTH):
             prefetch(marginals[low], at)
-        log_z[row] = forward(ring, lattice, lanes, first, scores[low:high], messages)
+        log_z[row] = forward(semiring, lattice, graph, first, scores[low:high], messages)
         if np.isnan(log_z[row]):
             return False
-        backward(ring, lattice, lanes, first, messages, marginals[low:high], expected)
+        backward(semiring, lattice, graph, first, messages, marginals[low:high], expected)
         if len(best.labels):
             search_row(
-                ring, lattice, lanes, messages, row, first, low, high - low, log_z[row], best
+                semiring, lattice, graph, messages, row, first, low, high - low, log_z[row], best
             )
     return True

@@ -27,15 +27,15 @@ from hcrf_core.base.simd import (
     splat,
     store,
 )
-from hcrf_core.lattice.recursions import Counts, Links, carry, count_steps
+from hcrf_core.lattice.recursions import Counts, Links, count_steps, propagate
 from hcrf_core.lattice.segment_graph import SegmentGraph
 from hcrf_core.lattice.semiring import (
-    Ring,
+    Semiring,
     from_score,
     inverse,
     is_scaled,
     plus,
-    plus_one,
+    plus_scalar,
     times,
     to_probability,
     to_score,
@@ -50,7 +50,7 @@ _TINY = 1e-170
 _DRIFT = 1e20
 
 
-class Mapping(NamedTuple):
+class Projection(NamedTuple):
     """A matrix of ones and zeros in some ring, for `carry`."""
 
     matrix: Floats
@@ -63,9 +63,9 @@ class Lattice(NamedTuple):
     tokens: Links
     fields: Links
     closing: Floats  # (kinds, S): a segment's kind with the token chain's end score
-    spread: Mapping  # (F, S): from a field label to each of its states
-    collect: Mapping  # (S, F)
-    room: float  # what `MAX_BOUNDARY` leaves for begin and end scores
+    spread: Projection  # (F, S): from a field label to each of its states
+    collect: Projection  # (S, F)
+    headroom: float  # what `MAX_BOUNDARY` leaves for begin and end scores
 
 
 class Messages(NamedTuple):
@@ -93,7 +93,12 @@ class Expected(NamedTuple):
 
 @helper
 def forward(
-    ring: Ring, lattice: Lattice, lanes: SegmentGraph, first: int, scores: Floats, m: Messages
+    semiring: Semiring,
+    lattice: Lattice,
+    graph: SegmentGraph,
+    first: int,
+    scores: Floats,
+    m: Messages,
 ) -> float:
     """Fill the forward messages of the row that starts at token `first`. Returns its log Z.
 
@@ -102,64 +107,64 @@ def forward(
     tokens, fields = lattice.tokens, lattice.fields
     spread, collect = lattice.spread, lattice.collect
     T, S, F = len(scores), len(tokens.start), len(fields.start)
-    base, opening, ending = lanes.slots[first], m.labels[0], m.states[0]
+    base, opening, ending = graph.nodes[first], m.labels[0], m.states[0]
     log_scale = 0.0
     for t in range(T):
         emit, closed = m.emit[t], m.closed[t]
-        low, high = lanes.slots[first + t] - base, lanes.slots[first + t + 1] - base
-        fresh = lanes.fresh[first + t]
+        low, high = graph.nodes[first + t] - base, graph.nodes[first + t + 1] - base
+        can_begin = graph.can_begin[first + t]
         bottom, top = extent(scores[t], 0, S)
         least, most = extent(scores[t], S, S + 2 * F)
-        confined = t + 1 < T and not lanes.fresh[first + t + 1]
-        if is_scaled(ring) and (
-            2 * max(most, -least) > lattice.room or (confined and top - bottom > _MAX_SPREAD)
+        confined = t + 1 < T and not graph.can_begin[first + t + 1]
+        if is_scaled(semiring) and (
+            2 * max(most, -least) > lattice.headroom or (confined and top - bottom > _MAX_SPREAD)
         ):
             return np.nan
         log_scale += top
         for at in range(0, S + 2 * F, WIDTH):
-            store(emit, at, from_score(ring, load(scores[t], at) - (top if at < S else 0.0)))
+            store(emit, at, from_score(semiring, load(scores[t], at) - (top if at < S else 0.0)))
 
         # entering[t, f] = sum_g closed[t-1, g] * step[g, f]
-        if fresh:
+        if can_begin:
             for at in range(0, F, WIDTH):
                 if t == 0:
                     entering = load(fields.start, at)
                 else:
-                    entering = carry(ring, m.closed[t - 1], fields.step, fields.reach, at)
+                    entering = propagate(semiring, m.closed[t - 1], fields.step, fields.reach, at)
                 store(m.entering[t], at, entering)
-                store(opening, at, times(ring, entering, load(emit, S + at)))
-        for slot in range(low + int(fresh), high):
-            fill(m.merged[slot], zero(ring))
-        for slot in range(lanes.slots[first + t - 1] - base if t else low, low):
-            if lanes.onward[base + slot] >= 0:
-                merged = m.merged[lanes.onward[base + slot] - base]
+                store(opening, at, times(semiring, entering, load(emit, S + at)))
+        for node in range(low + int(can_begin), high):
+            fill(m.merged[node], zero(semiring))
+        for node in range(graph.nodes[first + t - 1] - base if t else low, low):
+            if graph.successor[base + node] >= 0:
+                merged = m.merged[graph.successor[base + node] - base]
                 for at in range(0, S, WIDTH):
-                    store(merged, at, plus(ring, load(merged, at), load(m.alpha[slot], at)))
+                    store(merged, at, plus(semiring, load(merged, at), load(m.alpha[node], at)))
 
         # alpha[slot, k] = emit[t, k] * sum_j merged[slot, j] * step[j, k]
         # or, in the fresh slot, emit[t, k] * opening[the field of k] * start[k]
-        fill(ending, zero(ring))
+        fill(ending, zero(semiring))
         small, large = splat(1.0), splat(0.0)
-        for slot in range(low, high):
-            kind = lanes.kind[base + slot]
+        for node in range(low, high):
+            signature = graph.signature[base + node]
             for at in range(0, S, WIDTH):
-                if fresh and slot == low:
-                    incoming = carry(ring, opening, spread.matrix, spread.reach, at)
-                    incoming = times(ring, incoming, load(tokens.start, at))
+                if can_begin and node == low:
+                    incoming = propagate(semiring, opening, spread.matrix, spread.reach, at)
+                    incoming = times(semiring, incoming, load(tokens.start, at))
                 else:
-                    incoming = carry(ring, m.merged[slot], tokens.step, tokens.reach, at)
-                alpha = times(ring, incoming, load(emit, at))
-                store(m.alpha[slot], at, alpha)
+                    incoming = propagate(semiring, m.merged[node], tokens.step, tokens.reach, at)
+                alpha = times(semiring, incoming, load(emit, at))
+                store(m.alpha[node], at, alpha)
                 small, large = minimum(small, replace(alpha, 0.0, 1.0)), maximum(large, alpha)
-                if kind >= 0:
-                    done = times(ring, alpha, load(lattice.closing[kind], at))
-                    store(ending, at, plus(ring, load(ending, at), done))
+                if signature >= 0:
+                    done = times(semiring, alpha, load(lattice.closing[signature], at))
+                    store(ending, at, plus(semiring, load(ending, at), done))
 
         # closed[t, f] = end[t, f] * the sum of `ending` over the states of f
         for at in range(0, F, WIDTH):
-            inside = carry(ring, ending, collect.matrix, collect.reach, at)
-            store(closed, at, times(ring, inside, load(emit, S + F + at)))
-        if is_scaled(ring):
+            inside = propagate(semiring, ending, collect.matrix, collect.reach, at)
+            store(closed, at, times(semiring, inside, load(emit, S + F + at)))
+        if is_scaled(semiring):
             peak = largest(large)
             if confined and smallest(small) < _TINY:
                 return np.nan
@@ -167,10 +172,10 @@ def forward(
                 log_scale += np.log(peak)
                 _divide(emit[:S], peak)
                 _divide(closed, peak)
-                for slot in range(low, high):
-                    _divide(m.alpha[slot], peak)
+                for node in range(low, high):
+                    _divide(m.alpha[node], peak)
         m.log_scale[t] = log_scale
-    return log_scale + to_score(ring, _scaled_z(ring, fields, m.closed[T - 1]))
+    return log_scale + to_score(semiring, _scaled_z(semiring, fields, m.closed[T - 1]))
 
 
 @helper
@@ -180,18 +185,18 @@ def _divide(values: Floats, divisor: float) -> None:
 
 
 @helper
-def _scaled_z(ring: Ring, fields: Links, closed: Floats) -> float:
-    z = zero(ring)
+def _scaled_z(semiring: Semiring, fields: Links, closed: Floats) -> float:
+    z = zero(semiring)
     for f in range(len(closed)):
-        z = plus_one(ring, z, times(ring, closed[f], fields.end[f]))
+        z = plus_scalar(semiring, z, times(semiring, closed[f], fields.end[f]))
     return z
 
 
 @helper
 def backward(
-    ring: Ring,
+    semiring: Semiring,
     lattice: Lattice,
-    lanes: SegmentGraph,
+    graph: SegmentGraph,
     first: int,
     m: Messages,
     marginals: Floats,
@@ -201,64 +206,80 @@ def backward(
     tokens, fields = lattice.tokens, lattice.fields
     spread, collect = lattice.spread, lattice.collect
     T, S, F = len(marginals), len(tokens.start), len(fields.start)
-    base, ahead, one = lanes.slots[first], m.states[0], splat(1.0)
+    base, ahead, one = graph.nodes[first], m.states[0], splat(1.0)
     after, opened = m.labels[0], m.labels[1]  # Backward: to `closed`, and to `entering`.
-    share = inverse(ring, _scaled_z(ring, fields, m.closed[T - 1]))
+    share = inverse(semiring, _scaled_z(semiring, fields, m.closed[T - 1]))
     for t in range(T - 1, -1, -1):
         emit, leaving, out = m.emit[t], m.leaving[t], marginals[t]
-        low, high = lanes.slots[first + t] - base, lanes.slots[first + t + 1] - base
+        low, high = graph.nodes[first + t] - base, graph.nodes[first + t + 1] - base
         fill(out, 0.0)
         # after[g] = sum_f step[g, f] * opened[f], where `opened` is still that of t + 1
-        if t == T - 1 or lanes.fresh[first + t + 1]:
+        if t == T - 1 or graph.can_begin[first + t + 1]:
             for at in range(0, F, WIDTH):
                 if t == T - 1:
-                    beta = times(ring, load(fields.end, at), share)
+                    beta = times(semiring, load(fields.end, at), share)
                 else:
-                    beta = carry(ring, opened, fields.back, fields.reach, at)
+                    beta = propagate(semiring, opened, fields.back, fields.reach, at)
                     count_steps(
-                        ring, fields, m.closed[t], load(opened, at), one, at, expected.fields.step
+                        semiring,
+                        fields,
+                        m.closed[t],
+                        load(opened, at),
+                        one,
+                        at,
+                        expected.fields.step,
                     )
-                ends_here = to_probability(ring, times(ring, load(m.closed[t], at), beta))
+                ends_here = to_probability(semiring, times(semiring, load(m.closed[t], at), beta))
                 store(out, S + F + at, ends_here)
-                store(after, at, times(ring, beta, load(emit, S + F + at)))
+                store(after, at, times(semiring, beta, load(emit, S + F + at)))
                 if t == T - 1:
                     add_to(expected.fields.end, at, ends_here)
             for at in range(0, S, WIDTH):
-                store(leaving, at, carry(ring, after, spread.matrix, spread.reach, at))
+                store(leaving, at, propagate(semiring, after, spread.matrix, spread.reach, at))
         else:
-            fill(leaving, zero(ring))
+            fill(leaving, zero(semiring))
 
         # beta[slot] = closing[kind] * leaving + onward[next slot]
-        for slot in range(low, high):
-            kind, following = lanes.kind[base + slot], lanes.onward[base + slot]
-            fresh = slot == low and lanes.fresh[first + t]
+        for node in range(low, high):
+            signature, following = graph.signature[base + node], graph.successor[base + node]
+            can_begin = node == low and graph.can_begin[first + t]
             for at in range(0, S, WIDTH):
-                alpha, beta = load(m.alpha[slot], at), splat(zero(ring))
-                if kind >= 0:
-                    beta = times(ring, load(lattice.closing[kind], at), load(leaving, at))
+                alpha, beta = load(m.alpha[node], at), splat(zero(semiring))
+                if signature >= 0:
+                    beta = times(semiring, load(lattice.closing[signature], at), load(leaving, at))
                     add_to(
-                        expected.closing[kind], at, to_probability(ring, times(ring, alpha, beta))
+                        expected.closing[signature],
+                        at,
+                        to_probability(semiring, times(semiring, alpha, beta)),
                     )
                 if following >= 0:
-                    beta = plus(ring, beta, load(m.onward[following - base], at))
-                through = to_probability(ring, times(ring, alpha, beta))
+                    beta = plus(semiring, beta, load(m.onward[following - base], at))
+                through = to_probability(semiring, times(semiring, alpha, beta))
                 add_to(out, at, through)
-                beta = times(ring, beta, load(emit, at))
-                if fresh:
+                beta = times(semiring, beta, load(emit, at))
+                if can_begin:
                     add_to(expected.tokens.start, at, through)
-                    store(ahead, at, times(ring, beta, load(tokens.start, at)))
+                    store(ahead, at, times(semiring, beta, load(tokens.start, at)))
                 else:
                     store(ahead, at, beta)
-                    count_steps(ring, tokens, m.merged[slot], beta, one, at, expected.tokens.step)
-            if fresh:
+                    count_steps(
+                        semiring, tokens, m.merged[node], beta, one, at, expected.tokens.step
+                    )
+            if can_begin:
                 for at in range(0, F, WIDTH):
-                    beta = carry(ring, ahead, collect.matrix, collect.reach, at)
-                    beta = times(ring, beta, load(emit, S + at))
+                    beta = propagate(semiring, ahead, collect.matrix, collect.reach, at)
+                    beta = times(semiring, beta, load(emit, S + at))
                     store(opened, at, beta)
-                    begins = to_probability(ring, times(ring, load(m.entering[t], at), beta))
+                    begins = to_probability(
+                        semiring, times(semiring, load(m.entering[t], at), beta)
+                    )
                     store(out, S + at, begins)
                     if t == 0:
                         add_to(expected.fields.start, at, begins)
             else:
                 for at in range(0, S, WIDTH):
-                    store(m.onward[slot], at, carry(ring, ahead, tokens.back, tokens.reach, at))
+                    store(
+                        m.onward[node],
+                        at,
+                        propagate(semiring, ahead, tokens.back, tokens.reach, at),
+                    )

@@ -30,7 +30,7 @@ class _Best(NamedTuple):
     pass
 
 
-Ring = _Scaled | _Log | _Best
+Semiring = _Scaled | _Log | _Best
 SCALED, LOG, BEST = _Scaled(), _Log(), _Best()
 
 
@@ -38,11 +38,17 @@ def _operation(scaled: Any, logarithmic: Any, best: Any = None) -> Callable[...,
     """A function of a ring and up to two values, whose body is chosen when it is compiled."""
     bodies = {_Scaled: scaled, _Log: logarithmic, _Best: best or logarithmic}
     shapes: list[tuple[Any, Any]] = [
-        (lambda ring: bodies[type(ring)](ring), lambda ring: bodies[ring.instance_class]),
-        (lambda ring, a: bodies[type(ring)](ring, a), lambda ring, a: bodies[ring.instance_class]),
         (
-            lambda ring, a, b: bodies[type(ring)](ring, a, b),
-            lambda ring, a, b: bodies[ring.instance_class],
+            lambda semiring: bodies[type(semiring)](semiring),
+            lambda semiring: bodies[semiring.instance_class],
+        ),
+        (
+            lambda semiring, a: bodies[type(semiring)](semiring, a),
+            lambda semiring, a: bodies[semiring.instance_class],
+        ),
+        (
+            lambda semiring, a, b: bodies[type(semiring)](semiring, a, b),
+            lambda semiring, a, b: bodies[semiring.instance_class],
         ),
     ]
     plain, choose = shapes[scaled.__code__.co_argcount - 1]
@@ -50,25 +56,25 @@ def _operation(scaled: Any, logarithmic: Any, best: Any = None) -> Callable[...,
     return plain
 
 
-def _log_add(ring: Ring, a: Vector, b: Vector) -> Vector:
+def _log_add(semiring: Semiring, a: Vector, b: Vector) -> Vector:
     high = maximum(a, b)
     return high + log(1.0 + exp(minimum(a, b) - replace(high, -np.inf, 0.0)))
 
 
-is_scaled = _operation(lambda ring: True, lambda ring: False)
-zero = _operation(lambda ring: 0.0, lambda ring: -np.inf)
+is_scaled = _operation(lambda semiring: True, lambda semiring: False)
+zero = _operation(lambda semiring: 0.0, lambda semiring: -np.inf)
 
 # On vectors or floats.
-times = _operation(lambda ring, a, b: a * b, lambda ring, a, b: a + b)
+times = _operation(lambda semiring, a, b: a * b, lambda semiring, a, b: a + b)
 
 # On vectors.
-plus = _operation(lambda ring, a, b: a + b, _log_add, lambda ring, a, b: maximum(a, b))
-from_score = _operation(lambda ring, a: exp(a), lambda ring, a: a)
-to_probability = _operation(lambda ring, a: a, lambda ring, a: exp(a))
+plus = _operation(lambda semiring, a, b: a + b, _log_add, lambda semiring, a, b: maximum(a, b))
+from_score = _operation(lambda semiring, a: exp(a), lambda semiring, a: a)
+to_probability = _operation(lambda semiring, a: a, lambda semiring, a: exp(a))
 
 # On floats. The inverse of zero is zero: what cannot happen has no share to divide.
-plus_one = _operation(lambda ring, a, b: a + b, lambda ring, a, b: np.logaddexp(a, b))
-to_score = _operation(lambda ring, a: np.log(a) if a != 0 else -np.inf, lambda ring, a: a)
+plus_scalar = _operation(lambda semiring, a, b: a + b, lambda semiring, a, b: np.logaddexp(a, b))
+to_score = _operation(lambda semiring, a: np.log(a) if a != 0 else -np.inf, lambda semiring, a: a)
 inverse = _operation(
-    lambda ring, a: 1 / a if a != 0 else 0.0, lambda ring, a: -a if a != -np.inf else a
+    lambda semiring, a: 1 / a if a != 0 else 0.0, lambda semiring, a: -a if a != -np.inf else a
 )

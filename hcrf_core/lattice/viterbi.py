@@ -3,19 +3,19 @@
 import numpy as np
 
 from hcrf_core.base.arrays import Floats, Ints
-from hcrf_core.base.jit import helper, kernel, span
+from hcrf_core.base.jit import helper, kernel, unsigned_range
 from hcrf_core.base.simd import WIDTH, load, store
-from hcrf_core.lattice.recursions import Links, carry
+from hcrf_core.lattice.recursions import Links, propagate
 from hcrf_core.lattice.semiring import BEST
 
 
 @helper
 def rank_of(ranking: Floats, score: float) -> int:
     """Where `score` belongs in a descending ranking, after its equals; its length if nowhere."""
-    place = len(ranking)
-    while place and ranking[place - 1] < score:
-        place -= 1
-    return place
+    position = len(ranking)
+    while position and ranking[position - 1] < score:
+        position -= 1
+    return position
 
 
 @kernel
@@ -48,7 +48,7 @@ def best(
                 if t == 0:
                     incoming = load(links.start, at)
                 else:
-                    incoming = carry(BEST, alpha[t - 1], links.step, links.reach, at)
+                    incoming = propagate(BEST, alpha[t - 1], links.step, links.reach, at)
                 store(alpha[t], at, incoming + load(scores[first + t], at))
         alive, tails[0] = 1, 0.0
         for t in range(T - 1, -1, -1):
@@ -57,16 +57,16 @@ def best(
             found = 0
             for parent in range(alive):
                 onward = links.end if t == T - 1 else links.back[trail[t + 1, parent, 0]]
-                for s in span(low, high):
+                for s in unsigned_range(low, high):
                     tail = tails[parent] + onward[s]
-                    place = rank_of(ranking, alpha[t, s] + tail)
-                    if place < k:
-                        for r in range(k - 1, place, -1):
+                    position = rank_of(ranking, alpha[t, s] + tail)
+                    if position < k:
+                        for r in range(k - 1, position, -1):
                             ranking[r], new_tails[r] = ranking[r - 1], new_tails[r - 1]
                             trail[t, r, 0], trail[t, r, 1] = trail[t, r - 1, 0], trail[t, r - 1, 1]
-                        ranking[place] = alpha[t, s] + tail
-                        new_tails[place] = tail + scores[first + t, s]
-                        trail[t, place, 0], trail[t, place, 1] = s, parent
+                        ranking[position] = alpha[t, s] + tail
+                        new_tails[position] = tail + scores[first + t, s]
+                        trail[t, position, 0], trail[t, position, 1] = s, parent
                         found += 1
             alive, tails, new_tails = min(found, k), new_tails, tails
         for rank in range(alive):

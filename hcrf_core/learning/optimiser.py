@@ -2,45 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from hcrf_core.base.arrays import Floats
 from hcrf_core.learning.lbfgs import Curvature
+from hcrf_core.learning.priors import Penalty
 
-Prior = Literal["gaussian", "exponential", "hyperbolic"]
 Objective = Callable[[Floats], tuple[float, Floats]]
 
 _BACKTRACKS = 20
 _PERIOD = 5  # Iterations over which the loss must keep falling.
-_SHARPNESS = 10.0  # The hyperbolic prior is rounded within about 1 / this of zero.
-
-
-@dataclass(frozen=True)
-class Penalty:
-    """A prior on each weight (the second paper's section 5.3), as a cost.
-
-    With d = weight - centre, a weight costs its strength times: d^2 / 2 (gaussian); d, which may
-    not be negative (exponential); or a smooth |d|, log cosh(10 d) / 10 (hyperbolic). An infinite
-    strength holds the weight at its centre.
-    """
-
-    prior: Prior
-    strengths: Floats
-    centre: Floats
-
-    def cost(self, weights: Floats) -> tuple[float, Floats]:
-        d = weights - self.centre
-        if self.prior == "gaussian":
-            slopes = self.strengths * d
-            return float(np.einsum("i,i", slopes, d)) / 2, slopes
-        if self.prior == "exponential":
-            return float(np.einsum("i,i", self.strengths, d)), self.strengths
-        costs = (np.logaddexp(_SHARPNESS * d, -_SHARPNESS * d) - np.log(2)) / _SHARPNESS
-        return float(np.einsum("i,i", self.strengths, costs)), self.strengths * np.tanh(
-            _SHARPNESS * d
-        )
 
 
 @dataclass(frozen=True)
@@ -75,7 +47,7 @@ def minimise(
     held = np.isinf(penalty.strengths)
     scales = np.where(held, 0.0, scales)
     penalty = Penalty(penalty.prior, np.where(held, 0.0, penalty.strengths), penalty.centre)
-    floor = penalty.centre if penalty.prior == "exponential" else None
+    floor = penalty.lower_bounds
     start = np.where(held, penalty.centre, start if floor is None else np.maximum(start, floor))
 
     def evaluate(iteration: int, weights: Floats) -> tuple[Step, Floats]:

@@ -36,15 +36,15 @@ class Positions:
 
 @dataclass(frozen=True)
 class ColumnAlignment:
-    likeness: Similarity
+    similarity: Similarity
     steps: Floats  # (columns + 1, columns + 1), log; the last stands for the row's start and end
 
     def __len__(self) -> int:
         return len(self.steps) - 1
 
-    def align(self, where: Positions, likeness: Floats) -> Floats:
+    def align(self, where: Positions, similarity: Floats) -> Floats:
         """P(column) of each field, given its likeness to each. No row may be wider than these."""
-        return _align(self.steps, where, likeness)[0]
+        return _align(self.steps, where, similarity)[0]
 
 
 def find_columns(
@@ -57,21 +57,21 @@ def find_columns(
     tally = DescriptorCounts(described)
     forward = np.triu(np.ones((count + 1, count + 1), bool), 1)
     forward[-1, :-1] = True
-    steps, likeness = np.where(forward, 0.0, _BACKWARDS), np.zeros((described.shape[1], count))
+    steps, similarity = np.where(forward, 0.0, _BACKWARDS), np.zeros((described.shape[1], count))
     for _ in range(_ROUNDS if (where.widths < count).any() else 1):
-        members, used = _align(steps, where, likeness)
-        likeness = tally.leave_one_out(members)
+        members, used = _align(steps, where, similarity)
+        similarity = tally.leave_one_out(members)
         used = forward * (used + 0.1)
         steps = np.log(np.maximum(used / used.sum(axis=1, keepdims=True), np.exp(_BACKWARDS)))
-    return ColumnAlignment(tally.learn(members), steps), members, likeness
+    return ColumnAlignment(tally.learn(members), steps), members, similarity
 
 
-def _align(steps: Floats, where: Positions, likeness: Floats) -> tuple[Floats, Floats]:
+def _align(steps: Floats, where: Positions, similarity: Floats) -> tuple[Floats, Floats]:
     count = len(steps) - 1
     chain = Chain(steps[-1, :-1], steps[:-1, -1], steps[:-1, :-1], np.array([0, count]))
     shift = np.arange(count) - where.positions[:, None]
     possible = (shift >= 0) & (shift <= (count - where.widths)[owners(where.rows), None])
-    scores = chain.pad(np.where(possible, _SHARPNESS * likeness, -np.inf))
+    scores = chain.pad(np.where(possible, _SHARPNESS * similarity, -np.inf))
     _, marginals, counts = chain.marginals(scores, where.rows)
     used = np.zeros_like(steps)
     used[:-1, :-1] = counts.step[:count, :count]
@@ -80,5 +80,5 @@ def _align(steps: Floats, where: Positions, likeness: Floats) -> tuple[Floats, F
 
 
 def positions_of(split: SplitRows) -> Positions:
-    rows, batch = split.placed.rows, split.batch
-    return Positions(rows, split.placed.origin - batch.rows[owners(rows)], sizes_of(batch.rows))
+    rows, batch = split.located.rows, split.batch
+    return Positions(rows, split.located.origin - batch.rows[owners(rows)], sizes_of(batch.rows))

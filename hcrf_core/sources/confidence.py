@@ -18,16 +18,16 @@ DEFAULT_TRUST = np.array([4.0, 1.0, 1.0, 4.5, 1.0, 1.0])
 _FIELDS_A_SOURCE = 30.0  # Fields of one source err together: all count as about this many.
 
 
-def signs(likeness: Floats, own: Floats, strength: Floats, support: Floats) -> Floats:
+def signs(similarity: Floats, own: Floats, strength: Floats, support: Floats) -> Floats:
     """(fields, 6): what trust is a function of."""
     alone = 1 - strength
     return np.column_stack(
         [
             alone,
-            alone * likeness,
+            alone * similarity,
             alone * np.maximum(own, -8),
             strength,
-            strength * likeness,
+            strength * similarity,
             strength * support,
         ]
     )

@@ -48,10 +48,10 @@ class Profile:
     support: Floats  # (columns,): log of the probability that other columns leave to it
 
     def to_bytes(self) -> bytes:
-        likeness = self.columns.likeness
+        similarity = self.columns.similarity
         arrays: dict[str, Floats] = {
-            "keys": likeness.keys,
-            "ratios": likeness.ratios.astype(np.float16),
+            "keys": similarity.keys,
+            "ratios": similarity.ratios.astype(np.float16),
         }
         arrays |= {"steps": self.columns.steps, "stability": self.stability}
         arrays |= {"labels": self.labels, "support": self.support}
@@ -92,11 +92,11 @@ def build_profile(
     where, fields = where.take(usable & (np.cumsum(usable) <= _MAX_CELLS // count**2))
     sequences = split.sequence_of[fields]
     own = split.log_probabilities[sequences]
-    columns, members, likeness = find_columns(where, describe_values(split)[:, sequences], count)
+    columns, members, similarity = find_columns(where, describe_values(split)[:, sequences], count)
 
     sizes = members.sum(axis=0)
     mean = (members / np.maximum(sizes, 1e-9)).T
-    alike = np.maximum((mean * likeness.T).sum(axis=1), (members * likeness).sum() / len(own))
+    alike = np.maximum((mean * similarity.T).sum(axis=1), (members * similarity).sum() / len(own))
     alike = np.maximum(alike, _agreement(np.exp(own), members))
     stability = np.clip(alike / _STABLE, 0, 1) * (sizes >= 1)
     stability *= np.interp(members.max(axis=1).mean(), _ALIGNED, [0, 1])
@@ -161,35 +161,35 @@ def _label_columns(
 def weigh(profile: Profile, split: SplitRows, described: Keys) -> Evidence:
     """Add a profile's evidence to the scores of rows from its source."""
     where, columns = positions_of(split), profile.columns
-    rows = columns.likeness.rows(described)
+    rows = columns.similarity.rows(described)
     by_column = np.column_stack([profile.labels, profile.stability, profile.support])
 
     # A full row's fields are in their own columns. Short rows are aligned; wide ones left alone.
     column = np.minimum(where.positions, len(columns) - 1)
     found = by_column.take(column, axis=0)
-    likeness = columns.likeness.to_one(rows.take(split.sequence_of, axis=1), column)
+    similarity = columns.similarity.to_one(rows.take(split.sequence_of, axis=1), column)
     short, fields = where.take(where.widths < len(columns))
     for low, high in runs(short.rows, _MAX_CELLS // len(columns)):
         part = slice(short.rows[low], short.rows[high])
         some = Positions(
             short.rows[low : high + 1] - part.start, short.positions[part], short.widths[low:high]
         )
-        to_each = columns.likeness.to_all(rows[:, split.sequence_of[fields[part]]])
+        to_each = columns.similarity.to_all(rows[:, split.sequence_of[fields[part]]])
         members = columns.align(some, to_each)
         found[fields[part]] = members @ by_column
-        likeness[fields[part]] = (members * to_each).sum(axis=1)
+        similarity[fields[part]] = (members * to_each).sum(axis=1)
 
     row_of = owners(where.rows)
     # A second layout in the sample looks like its columns too, but more like other ones.
     pieces = np.array_split(rows, 1 + rows.shape[1] * len(columns) // _MAX_CELLS, axis=1)
-    likest = np.concatenate([columns.likeness.to_all(piece).max(axis=1) for piece in pieces])
-    row_likeness, misplaced = (
+    likest = np.concatenate([columns.similarity.to_all(piece).max(axis=1) for piece in pieces])
+    row_similarity, misplaced = (
         np.bincount(row_of, values, len(where.widths)) / np.maximum(sizes_of(where.rows), 1)
-        for values in (likeness, likest[split.sequence_of] - likeness)
+        for values in (similarity, likest[split.sequence_of] - similarity)
     )
-    row_fits = sigmoid(4 + 8 * row_likeness) * sigmoid(6 - 12 * misplaced)
+    row_fits = sigmoid(4 + 8 * row_similarity) * sigmoid(6 - 12 * misplaced)
     row_fits *= where.widths <= len(columns)
-    fits = sigmoid(4 + 4 * likeness) * row_fits[row_of]
+    fits = sigmoid(4 + 4 * similarity) * row_fits[row_of]
     labels, stability, support = found[:, :-2], found[:, -2], found[:, -1]
     strength = stability * fits
     # In place, as these arrays are large: stability * log(fits * labels + (1 - fits) / F) + own.

@@ -40,7 +40,7 @@ def describe(tokens: Tokens, firsts: Ints, stops: Ints) -> Keys:
     """(descriptors, values): the descriptors' keys for each run of tokens; none may be empty."""
     characters, lasts = tokens.characters, stops - 1
     numbers = np.append(
-        np.flatnonzero(characters.kinds[tokens.ends - 1] == DIGIT), len(tokens.ends)
+        np.flatnonzero(characters.classes[tokens.ends - 1] == DIGIT), len(tokens.ends)
     )
     number = np.minimum(numbers[numbers.searchsorted(firsts)], lasts)
     starts = tokens.starts[np.concatenate([firsts, firsts, lasts, number])]

@@ -96,46 +96,56 @@ class FieldBounds:
     rows: Ints  # offsets by row
     origin: Ints  # each field's index in the batch; -1 for text between fields
     string_of: Ints  # the lexed string that holds it
-    ink_starts: Ints
-    ink_ends: Ints
+    nonspace_starts: Ints
+    nonspace_ends: Ints
     firsts: Ints  # its tokens are firsts:stops
     stops: Ints
-    token_ink: Ints  # where each lexed token starts, and where the last ends
+    token_nonspace: Ints  # where each lexed token starts, and where the last ends
 
 
-def ink_before(characters: Characters) -> Ints:
-    return offsets_of(characters.kinds != SPACE)
+def nonspace_before(characters: Characters) -> Ints:
+    return offsets_of(characters.classes != SPACE)
 
 
 def locate_fields(batch: Batch, *, segment: bool) -> tuple[Tokens, FieldBounds]:
     """Lex a batch, each distinct field value by itself or each row whole, and find its fields."""
     if segment:
         tokens = lex(batch.whole())
-        return tokens, _place_in_rows(batch, tokens)
+        return tokens, _locate_in_rows(batch, tokens)
     values, value_of = batch.texts.distinct()
     tokens = lex(values)
-    return tokens, _place_values(batch, tokens, value_of)
+    return tokens, _locate_in_values(batch, tokens, value_of)
 
 
-def _place_values(batch: Batch, tokens: Tokens, value_of: Ints) -> FieldBounds:
+def _locate_in_values(batch: Batch, tokens: Tokens, value_of: Ints) -> FieldBounds:
     """`tokens` are those of the distinct field values, and field `i` is value `value_of[i]`."""
     filled = sizes_of(tokens.offsets)[value_of] > 0
     origin = np.flatnonzero(filled)
-    values, token_ink = value_of[origin], offsets_of(tokens.ends - tokens.starts)
+    values, token_nonspace = value_of[origin], offsets_of(tokens.ends - tokens.starts)
     firsts, stops = tokens.offsets[values], tokens.offsets[values + 1]
     rows = offsets_of(filled)[batch.rows]
     return FieldBounds(
-        rows, origin, values, token_ink[firsts], token_ink[stops], firsts, stops, token_ink
+        rows,
+        origin,
+        values,
+        token_nonspace[firsts],
+        token_nonspace[stops],
+        firsts,
+        stops,
+        token_nonspace,
     )
 
 
-def _place_in_rows(batch: Batch, tokens: Tokens) -> FieldBounds:
+def _locate_in_rows(batch: Batch, tokens: Tokens) -> FieldBounds:
     """`tokens` are those of one string a row. A token goes to the field that holds its start."""
     fields, whole = decode(batch.texts), tokens.characters
-    field_ink, row_ink = ink_before(fields)[fields.offsets], ink_before(whole)[whole.offsets]
+    field_nonspace, row_nonspace = (
+        nonspace_before(fields)[fields.offsets],
+        nonspace_before(whole)[whole.offsets],
+    )
     found = np.empty((2 * len(batch.texts) + len(batch), 4), np.int64)
-    needles, haystack = fields.codes[fields.kinds != SPACE], whole.codes[whole.kinds != SPACE]
-    count = _find_fields(batch.rows, field_ink, needles, row_ink, haystack, found)
+    needles, haystack = fields.codes[fields.classes != SPACE], whole.codes[whole.classes != SPACE]
+    count = _find_fields(batch.rows, field_nonspace, needles, row_nonspace, haystack, found)
     if count < 0:
         field = -1 - count
         raise RowError(
@@ -143,24 +153,24 @@ def _place_in_rows(batch: Batch, tokens: Tokens) -> FieldBounds:
             f"the field {batch.texts[field][:80]!r} is not in `text` after the field before it",
         )
     row, origin, starts, ends = found[:count].T.copy()
-    token_ink = offsets_of(tokens.ends - tokens.starts)
-    firsts, stops = token_ink.searchsorted(starts), token_ink.searchsorted(ends)
+    token_nonspace = offsets_of(tokens.ends - tokens.starts)
+    firsts, stops = token_nonspace.searchsorted(starts), token_nonspace.searchsorted(ends)
     rows = offsets_of(np.bincount(row, minlength=len(batch)))
-    return FieldBounds(rows, origin, row, starts, ends, firsts, stops, token_ink)
+    return FieldBounds(rows, origin, row, starts, ends, firsts, stops, token_nonspace)
 
 
 @kernel
 def _find_fields(
-    rows: Ints, field_ink: Ints, needles: Ints, row_ink: Ints, haystack: Ints, out: Ints
+    rows: Ints, field_nonspace: Ints, needles: Ints, row_nonspace: Ints, haystack: Ints, out: Ints
 ) -> int:
     """List (row, field, start, end), gaps too. Returns how many, or -1 - a missing field."""
     count = 0
     for row in range(len(rows) - 1):
-        at, stop = row_ink[row], row_ink[row + 1]
+        at, stop = row_nonspace[row], row_nonspace[row + 1]
         for field in range(rows[row], rows[row + 1] + int(rows[row] < rows[row + 1])):
             start, size = stop, 0
             if field < rows[row + 1]:
-                needle = needles[field_ink[field] : field_ink[field + 1]]
+                needle = needles[field_nonspace[field] : field_nonspace[field + 1]]
                 start, size, matched = at, len(needle), 0
                 while matched < size and start + size <= stop:
                     same = haystack[start + matched] == needle[matched]

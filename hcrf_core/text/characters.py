@@ -10,7 +10,7 @@ from hcrf_core.base.jit import helper, kernel
 from hcrf_core.base.strings import Strings
 
 # Character classes. The letters come last, so `kind >= LOWER` tests for any of them.
-UNSEEN, SPACE, DIGIT, SYMBOL, FLAG, MARK, IDEOGRAPH, LOWER, UPPER, CASELESS = range(10)
+UNSEEN, SPACE, DIGIT, SYMBOL, FLAG, COMBINING, IDEOGRAPH, LOWER, UPPER, CASELESS = range(10)
 
 _SPECIAL = {
     "\u200b": (SPACE, " "),
@@ -24,7 +24,7 @@ _SPECIAL = {
 }
 
 # Filled as characters turn up: describing all of Unicode would take longer than a small job.
-_KINDS = np.zeros(0x110000, np.uint8)
+_CLASSES = np.zeros(0x110000, np.uint8)
 _FOLDS = np.zeros(0x110000, np.int32)
 
 
@@ -33,36 +33,36 @@ class Characters(NamedTuple):
 
     offsets: Ints
     codes: Ints  # int32 code points
-    kinds: Bytes
+    classes: Bytes
     folds: Ints  # int32: lower case without accents, digits in ASCII; -1 for a lone accent
     bytes_at: Ints  # where each starts in the UTF-8, and where the last ends
 
 
 def decode(strings: Strings) -> Characters:
-    room = int(strings.offsets[-1] - strings.offsets[0])
-    offsets, bytes_at = np.empty(len(strings) + 1, np.int64), np.empty(room + 1, np.int64)
-    codes = np.empty(room, np.int32)
+    capacity = int(strings.offsets[-1] - strings.offsets[0])
+    offsets, bytes_at = np.empty(len(strings) + 1, np.int64), np.empty(capacity + 1, np.int64)
+    codes = np.empty(capacity, np.int32)
     size = _decode(strings.offsets, strings.data, offsets, codes, bytes_at)
     codes = codes[:size]
-    kinds = _KINDS.take(codes)
-    if not kinds.all():
-        for code in np.unique(codes[kinds == UNSEEN]).tolist():
-            _FOLDS[code], _KINDS[code] = _describe(chr(code))
-        kinds = _KINDS.take(codes)
-    return Characters(offsets, codes, kinds, _FOLDS.take(codes), bytes_at[: size + 1])
+    classes = _CLASSES.take(codes)
+    if not classes.all():
+        for code in np.unique(codes[classes == UNSEEN]).tolist():
+            _FOLDS[code], _CLASSES[code] = _describe(chr(code))
+        classes = _CLASSES.take(codes)
+    return Characters(offsets, codes, classes, _FOLDS.take(codes), bytes_at[: size + 1])
 
 
 def _describe(character: str) -> tuple[int, int]:
     code, category = ord(character), unicodedata.category(character)
     if character in _SPECIAL:
-        kind, folded = _SPECIAL[character]
-        return ord(folded), kind
+        char_class, folded = _SPECIAL[character]
+        return ord(folded), char_class
     if character.isspace():
         return ord(" "), SPACE
     if category == "Nd":
         return ord("0") + unicodedata.digit(character), DIGIT
     if category[0] == "M" or category == "Cf" or 0x1F3FB <= code <= 0x1F3FF:  # or a skin tone
-        return -1 if _is_accent(character) or category == "Cf" else code, MARK
+        return -1 if _is_accent(character) or category == "Cf" else code, COMBINING
     if 0x1F1E6 <= code <= 0x1F1FF:
         return code, FLAG
     if category[0] != "L":
@@ -70,8 +70,8 @@ def _describe(character: str) -> tuple[int, int]:
     if unicodedata.name(character, "").startswith("CJK"):
         return code, IDEOGRAPH
     base, *accents = list(unicodedata.normalize("NFD", character.lower()))
-    kind = {"Ll": LOWER, "Lu": UPPER, "Lt": UPPER}.get(category, CASELESS)
-    return ord(base) if all(map(_is_accent, accents)) else code, kind
+    char_class = {"Ll": LOWER, "Lu": UPPER, "Lt": UPPER}.get(category, CASELESS)
+    return ord(base) if all(map(_is_accent, accents)) else code, char_class
 
 
 def _is_accent(character: str) -> bool:

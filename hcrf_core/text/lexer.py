@@ -12,7 +12,16 @@ import numpy as np
 from hcrf_core.base.arrays import Bytes, Ints
 from hcrf_core.base.jit import helper, kernel
 from hcrf_core.base.strings import Strings
-from hcrf_core.text.characters import DIGIT, FLAG, LOWER, MARK, SPACE, SYMBOL, Characters, decode
+from hcrf_core.text.characters import (
+    COMBINING,
+    DIGIT,
+    FLAG,
+    LOWER,
+    SPACE,
+    SYMBOL,
+    Characters,
+    decode,
+)
 
 _POINT, _COMMA, _JOINER = ord("."), ord(","), 0x200D
 _MINUSES = (ord("-"), ord("−"))
@@ -33,43 +42,43 @@ def lex(strings: Strings) -> Tokens:
     characters = decode(strings)
     offsets = np.empty(len(strings) + 1, np.int64)
     starts, ends = np.empty((2, len(characters.codes)), np.int64)
-    count = _lex(characters.offsets, characters.codes, characters.kinds, offsets, starts, ends)
+    count = _lex(characters.offsets, characters.codes, characters.classes, offsets, starts, ends)
     return Tokens(strings, characters, offsets, starts[:count], ends[:count])
 
 
 @kernel
-def _lex(limits: Ints, codes: Ints, kinds: Bytes, offsets: Ints, starts: Ints, ends: Ints) -> int:
+def _lex(limits: Ints, codes: Ints, classes: Bytes, offsets: Ints, starts: Ints, ends: Ints) -> int:
     count = 0
     for i in range(len(limits) - 1):
         offsets[i] = count
         at, stop = limits[i], limits[i + 1]
         pieces_end = at  # Up to here, digits such as 24.05.2005 are known not to be one number.
         while at < stop:
-            start, kind = at, kinds[at]
+            start, char_class = at, classes[at]
             at += 1
-            if kind == SPACE:
+            if char_class == SPACE:
                 continue
             signed = (
                 codes[start] in _MINUSES
                 and at < stop
-                and kinds[at] == DIGIT
+                and classes[at] == DIGIT
                 and (
                     start == limits[i]
-                    or kinds[start - 1] == SPACE
+                    or classes[start - 1] == SPACE
                     or codes[start - 1] in _BEFORE_A_SIGN
                 )
             )
-            if kind == DIGIT or signed:
-                at = _skip_digits(kinds, at, stop)
+            if char_class == DIGIT or signed:
+                at = _skip_digits(classes, at, stop)
                 if start >= pieces_end:
-                    pieces_end, whole = _digit_groups(codes, kinds, start + int(signed), at, stop)
+                    pieces_end, whole = _digit_groups(codes, classes, start + int(signed), at, stop)
                     at = pieces_end if whole else at
-            elif kind == FLAG and at < stop and kinds[at] == FLAG:
+            elif char_class == FLAG and at < stop and classes[at] == FLAG:
                 at += 1
             while at < stop and (
-                kinds[at] == MARK
-                or (kind >= LOWER and kinds[at] >= LOWER)
-                or (kind == SYMBOL and kinds[at] == SYMBOL and codes[at - 1] == _JOINER)
+                classes[at] == COMBINING
+                or (char_class >= LOWER and classes[at] >= LOWER)
+                or (char_class == SYMBOL and classes[at] == SYMBOL and codes[at - 1] == _JOINER)
             ):
                 at += 1
             starts[count], ends[count] = start, at
@@ -79,19 +88,19 @@ def _lex(limits: Ints, codes: Ints, kinds: Bytes, offsets: Ints, starts: Ints, e
 
 
 @helper
-def _skip_digits(kinds: Bytes, at: int, stop: int) -> int:
-    while at < stop and kinds[at] == DIGIT:
+def _skip_digits(classes: Bytes, at: int, stop: int) -> int:
+    while at < stop and classes[at] == DIGIT:
         at += 1
     return at
 
 
 @helper
-def _digit_groups(codes: Ints, kinds: Bytes, start: int, at: int, stop: int) -> tuple[int, bool]:
+def _digit_groups(codes: Ints, classes: Bytes, start: int, at: int, stop: int) -> tuple[int, bool]:
     """Where groups of digits joined by points and commas end, and whether they are one number."""
     groups, thousands, whole = 1, at - start <= 3, True
     separator = codes[min(at, stop - 1)]
-    while at + 1 < stop and codes[at] in (_POINT, _COMMA) and kinds[at + 1] == DIGIT:
-        end = _skip_digits(kinds, at + 1, stop)
+    while at + 1 < stop and codes[at] in (_POINT, _COMMA) and classes[at + 1] == DIGIT:
+        end = _skip_digits(classes, at + 1, stop)
         grouping = codes[at] == separator and end - at == 4
         whole = groups == 1 or (thousands and (grouping or codes[at] != separator))
         groups, thousands, at = groups + 1, thousands and grouping, end

@@ -53,10 +53,10 @@ class Hashed:
     def of(cls, table: pa.Table) -> "Hashed":
         batch = to_batch(table, labelled=True)
         characters = decode(batch.texts)
-        ink = np.flatnonzero(characters.kinds != SPACE)
-        bounds = ink.searchsorted(characters.offsets)
+        nonspace = np.flatnonzero(characters.classes != SPACE)
+        bounds = nonspace.searchsorted(characters.offsets)
         filled = sizes_of(bounds) > 0
-        starts, ends = ink[bounds[:-1][filled]], ink[bounds[1:][filled] - 1] + 1
+        starts, ends = nonspace[bounds[:-1][filled]], nonspace[bounds[1:][filled] - 1] + 1
         texts = Strings.cut(
             batch.texts.data, characters.bytes_at[starts], characters.bytes_at[ends]
         )
@@ -147,13 +147,13 @@ class Census:
         labels, sizes = gold.field_labels[hashed.fields], sizes_of(hashed.offsets)
         known, rows = labels != UNKNOWN, hashed.rows
         labelled = count_in(hashed.offsets, known)
-        placed = locate_fields(batch, segment=self._segment)[1]
+        located = locate_fields(batch, segment=self._segment)[1]
         self.counts.update(
             rows=len(table),
             labelled_rows=int(np.count_nonzero(labelled)),
             fields=len(labels),
             unlabelled_fields=int(np.count_nonzero(~known)),
-            tokens=int((placed.stops - placed.firsts).sum()),
+            tokens=int((located.stops - located.firsts).sum()),
             spans=len(gold.span_labels),
         )
         self.sources.update(_tally(*number(column(table, "source")), unknown=True))
@@ -166,7 +166,7 @@ class Census:
         self.labellings.add(rows[whole], hashed.labellings[whole])
         self._keys.append(rows[sizes > 0])
 
-        cut = _cut_fields(batch, placed)
+        cut = _cut_fields(batch, located)
         row_of = owners(batch.rows)
         self.cuts.add(
             len(cut), (f"{locate_row(table, row_of[i])}: {batch.texts[i][:80]!r}" for i in cut)
@@ -181,18 +181,23 @@ def _tally(names: list[str], numbers: Ints, unknown: bool = False) -> dict:
     return {name: count for name, count in counts if count and (unknown or name is not None)}
 
 
-def _cut_fields(batch: Batch, placed: FieldBounds) -> Ints:
+def _cut_fields(batch: Batch, located: FieldBounds) -> Ints:
     """The batch's fields that start or end inside a token, or have a span that does."""
     gold, characters = batch.gold, decode(batch.texts)
     assert gold is not None
-    is_edge = np.zeros(placed.token_ink[-1] + 1, bool)
-    is_edge[placed.token_ink] = True
-    real = placed.origin >= 0
-    origin, starts = placed.origin[real], placed.ink_starts[real]
-    cut = ~(is_edge[starts] & is_edge[placed.ink_ends[real]])
+    is_edge = np.zeros(located.token_nonspace[-1] + 1, bool)
+    is_edge[located.token_nonspace] = True
+    real = located.origin >= 0
+    origin, starts = located.origin[real], located.nonspace_starts[real]
+    cut = ~(is_edge[starts] & is_edge[located.nonspace_ends[real]])
     spans, offsets = ranges(gold.span_offsets[origin], gold.span_offsets[origin + 1])
-    ink, owner = offsets_of(characters.kinds != SPACE), owners(offsets)
+    nonspace, owner = offsets_of(characters.classes != SPACE), owners(offsets)
     base = characters.offsets[origin][owner]
     for edges in (gold.span_starts, gold.span_ends):
-        cut |= count_in(offsets, ~is_edge[starts[owner] + ink[base + edges[spans]] - ink[base]]) > 0
+        cut |= (
+            count_in(
+                offsets, ~is_edge[starts[owner] + nonspace[base + edges[spans]] - nonspace[base]]
+            )
+            > 0
+        )
     return origin[cut]

@@ -30,11 +30,16 @@ def estimate(sample: list[pa.Table], scale: float, segment: bool) -> int:
     states, sizes, messages = layout.design.states, [], 0
     for table in sample:
         batch = to_batch(table, labelled=True)
-        tokens, placed = locate_fields(batch, segment=segment)
-        cases, likelihood = find_labelled_fields(batch, tokens.strings, placed), Likelihood(layout)
-        likelihood.add(cases.renumbered(states.field_labels, states.token_labels))
-        sizes.append(_array_bytes((cases, likelihood)) - _array_bytes(Likelihood(layout)))
-        messages = max(messages, 2 * len(tokens.starts) * len(layout.design.wiring) * (not segment))
+        tokens, located = locate_fields(batch, segment=segment)
+        gold_fields, likelihood = (
+            find_labelled_fields(batch, tokens.strings, located),
+            Likelihood(layout),
+        )
+        likelihood.add(gold_fields.renumbered(states.field_labels, states.token_labels))
+        sizes.append(_array_bytes((gold_fields, likelihood)) - _array_bytes(Likelihood(layout)))
+        messages = max(
+            messages, 2 * len(tokens.starts) * len(layout.design.output_tags) * (not segment)
+        )
     growth = min(scale**_FEATURE_GROWTH, settings.max_features / max(len(layout.vocabulary), 1))
     weights = 8 * layout.size * growth * _COPIES_OF_WEIGHTS
     return int(

@@ -48,7 +48,7 @@ def find_mistakes(
     predicted, keys = to_arrow(columns["fields"]), batch.keys()
     shown = output_fields(batch, prediction, prediction.fields, model.states)
     differs = comparison.fields.gold != comparison.fields.predicted
-    wrong_guesses = set(np.append(shown.places, -1)[comparison.guesses[differs]].tolist())
+    wrong_guesses = set(np.append(shown.output_index, -1)[comparison.guesses[differs]].tolist())
     wrong_gold = set(comparison.origins[differs].tolist())
 
     def flagged(fields: pa.ListScalar, first: int, wrong: set[int]) -> list[dict[str, Any]]:

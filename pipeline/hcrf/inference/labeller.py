@@ -109,7 +109,7 @@ class Labeller:
             order = groups.argsort(kind="stable")
             table, groups = table.take(from_numpy(order)), groups[order]
         starts = np.flatnonzero(np.diff(groups, prepend=-3)).tolist()
-        size = _SCORES_A_BATCH // max(len(self.model.layout.design.wiring), 32) // self._top_k
+        size = _SCORES_A_BATCH // max(len(self.model.layout.design.output_tags), 32) // self._top_k
         return order, (
             (
                 rows,

@@ -121,8 +121,8 @@ def inspect(
 def _strongest_features(engine: CoreModel, top: int) -> dict[str, dict[str, list[Weighted]]]:
     layout, weights = engine.layout, engine.weights
     found: dict[str, dict[str, list[Weighted]]] = {}
-    for column, (role, label) in enumerate(layout.design.columns):
-        own = np.flatnonzero(layout.vocabulary.columns == column)
+    for column, (role, label) in enumerate(layout.design.tags):
+        own = np.flatnonzero(layout.vocabulary.tags == column)
         best = own[np.argsort(-weights[own], kind="stable")[:top]]
         best = best[weights[best] > 0]
         found.setdefault(role, {})[label] = [
@@ -164,7 +164,7 @@ def _explain(model: Model, row: Any, links: list[WeightName], top: int) -> Expla
     prediction = predict(engine, batch, raw=raw)
     if not 0 < (count := len(prediction.fields.labels)) <= MAX_FIELDS:
         raise InputError(f"A row to explain needs 1 to {MAX_FIELDS} fields with text, not {count}.")
-    places = output_fields(batch, prediction, prediction.fields, engine.states).places
+    places = output_fields(batch, prediction, prediction.fields, engine.states).output_index
     fields = []
     for place, found in zip(places.tolist(), contrast(engine, prediction), strict=True):
         if place >= 0:

@@ -23,7 +23,8 @@ from hcrf_core.crf.layout import WeightLayout
 from hcrf_core.crf.states import LabelCounts, States
 from hcrf_core.crf.vocabulary import FeatureCounts, Vocabulary
 from hcrf_core.features.templates import FeatureSet
-from hcrf_core.learning.optimiser import NotFiniteError, Penalty, Step, minimise
+from hcrf_core.learning.optimiser import NotFiniteError, Step, minimise
+from hcrf_core.learning.priors import Penalty
 from hcrf_core.model import CoreModel
 
 log = logging.getLogger("hcrf")
@@ -74,7 +75,7 @@ class Fitter:
         if old:
             counts.append(old.layout.features_for(design))
         chosen = FeatureCounts.merge(counts).commonest(settings.max_features, settings.min_count)
-        return WeightLayout(design, Vocabulary.of(chosen, len(design.columns)))
+        return WeightLayout(design, Vocabulary.of(chosen, len(design.tags)))
 
     def guess(self, model: CoreModel | None) -> int:
         """Add the target's rows that `model` is sure of to the training rows; returns how many."""

@@ -14,7 +14,8 @@ from hcrf.training.checkpoint import Checkpoint, Saved
 from hcrf.training.fitting import Fit, Fitter
 from hcrf_core.base.arrays import Floats
 from hcrf_core.crf.layout import WeightLayout
-from hcrf_core.learning.optimiser import Penalty, Step
+from hcrf_core.learning.optimiser import Step
+from hcrf_core.learning.priors import Penalty
 from hcrf_core.model import CoreModel
 
 log = logging.getLogger("hcrf")

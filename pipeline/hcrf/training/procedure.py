@@ -73,7 +73,7 @@ def _prune(fitter: Fitter, fit: Fit, monitor: Monitor) -> Fit:
     full, weights = fit.model.layout, fit.model.weights
     large = np.abs(weights[: full.feature_weights]) >= fitter.settings.min_weight
     features = full.features_for(full.design, large).commonest(len(full.vocabulary))
-    layout = WeightLayout(full.design, Vocabulary.of(features, len(full.design.columns), 1.0))
+    layout = WeightLayout(full.design, Vocabulary.of(features, len(full.design.tags), 1.0))
     log.info("Pruning keeps %s of %s weights.", f"{layout.size:,}", f"{full.size:,}")
     penalty = carry_penalty(fit.penalty, full, layout, 0.0)
     return monitor.fit("Pruning", fitter, layout, carry_over(weights, full, layout), penalty)

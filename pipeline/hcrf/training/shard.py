@@ -71,14 +71,14 @@ class Shard:
     def __init__(self, parts: Parts, target: Parts = ()) -> None:
         self._parts, self._target = parts, target
         self._kept: list[pa.Table] | None = None
-        self._cases: list[LabelledFields] = []
+        self._gold_fields: list[LabelledFields] = []
         self._guessed: list[LabelledFields] = []
         self._held_out: str | None = None
         self._segment = False
 
     def load(self, segment: bool, held_out: str | None = None) -> Survey:
         """Read the labelled rows, except those of one source."""
-        self._cases, self._guessed, self._held_out, survey = [], [], held_out, Survey()
+        self._gold_fields, self._guessed, self._held_out, survey = [], [], held_out, Survey()
         self._segment = segment
         tables: Iterable[pa.Table] = self._tables()
         if held_out is not None:
@@ -93,8 +93,8 @@ class Shard:
     def count(self, design: Design, limit: int) -> list[FeatureCounts]:
         """The counts of the shard's features, if it has rows; of the commonest, past `limit`."""
         design, counts = copy.deepcopy(design), []
-        for cases in self._numbered(design.states):
-            counts.append(count_features(design, cases))
+        for gold_fields in self._numbered(design.states):
+            counts.append(count_features(design, gold_fields))
             if sum(len(part.keys) for part in counts[1:]) > len(counts[0].keys):
                 counts = [FeatureCounts.merge(counts).commonest(limit)]
         return [FeatureCounts.merge(counts).commonest(limit)] if counts else []
@@ -102,8 +102,8 @@ class Shard:
     def encode(self, layout: WeightLayout, unlinked: float, margin: bool, doubt: float) -> None:
         """`doubt` is the cost of each nat of entropy in a sample of the target."""
         self._likelihood = Likelihood(copy.deepcopy(layout), unlinked, margin)
-        for cases in self._numbered(layout.design.states):
-            self._likelihood.add(cases)
+        for gold_fields in self._numbered(layout.design.states):
+            self._likelihood.add(gold_fields)
         self._doubt = doubt
         if doubt:
             self._unlabelled = self._encode_target(self.sample_target())
@@ -148,8 +148,8 @@ class Shard:
             if model.graph.segment:  # Unsure boundaries cannot be left open.
                 rows = keep(rows, to_numpy(column(labelled, "confidence")) >= _SURE)
             for table in regroup([_with_labels(rows)], _BATCH_TEXT):
-                self._guessed.append(_cases_of(table, model.graph.segment)[1])
-        return sum(len(cases.rows) - 1 for cases in self._guessed)
+                self._guessed.append(_gold_fields_of(table, model.graph.segment)[1])
+        return sum(len(gold_fields.rows) - 1 for gold_fields in self._guessed)
 
     def _target_tables(self) -> Iterator[pa.Table]:
         """To a model that segments, the target's boundaries are labels, so they are hidden."""
@@ -171,32 +171,32 @@ class Shard:
         self._kept = kept if size <= _BYTES_KEPT else None
 
     def _numbered(self, states: States) -> Iterator[LabelledFields]:
-        for cases in self._cases + self._guessed:
-            yield cases.renumbered(states.field_labels, states.token_labels)
+        for gold_fields in self._gold_fields + self._guessed:
+            yield gold_fields.renumbered(states.field_labels, states.token_labels)
 
     def _add(self, table: pa.Table, segment: bool) -> Survey:
-        batch, cases = _cases_of(table, segment)
-        self._cases.append(cases)
+        batch, gold_fields = _gold_fields_of(table, segment)
+        self._gold_fields.append(gold_fields)
         names, sources = number(column(table, "source"))
         counts = np.bincount(sources + 1).tolist()
-        lost = batch.rows.searchsorted(cases.lost_spans[:_PLACES_NAMED], "right") - 1
+        lost = batch.rows.searchsorted(gold_fields.lost_spans[:_PLACES_NAMED], "right") - 1
         return Survey(
             0,
             +Counter(dict(zip([None, *names], counts, strict=False))),
-            cases.label_counts(),
-            len(cases.lost_spans),
+            gold_fields.label_counts(),
+            len(gold_fields.lost_spans),
             [locate_row(table, int(row)) for row in lost],
             sample([table], SAMPLE_ROWS, SAMPLE_SOURCES),
         )
 
 
-def _cases_of(table: pa.Table, segment: bool) -> tuple[Batch, LabelledFields]:
+def _gold_fields_of(table: pa.Table, segment: bool) -> tuple[Batch, LabelledFields]:
     batch = to_batch(table, labelled=True)
     try:
-        tokens, placed = locate_fields(batch, segment=segment)
+        tokens, located = locate_fields(batch, segment=segment)
     except RowError as error:
         raise InputError(f"{locate_row(table, error.row)}: {error}.") from None
-    return batch, find_labelled_fields(batch, tokens.strings, placed)
+    return batch, find_labelled_fields(batch, tokens.strings, located)
 
 
 def _as_raw(table: pa.Table) -> pa.Table:

@@ -56,13 +56,15 @@ def as_batch(sequences, level, labels=None):
 def our_model(tagger, level):
     sequences, labels = zip(*TRAINING, strict=True)
     batch = as_batch(sequences, level, labels)
-    tokens, placed = locate_fields(batch, segment=False)
-    cases = find_labelled_fields(batch, tokens.strings, placed)
-    states = States.choose(cases.label_counts(), tokens=level == "token", full_product=False)
+    tokens, located = locate_fields(batch, segment=False)
+    gold_fields = find_labelled_fields(batch, tokens.strings, located)
+    states = States.choose(gold_fields.label_counts(), tokens=level == "token", full_product=False)
     graph = Graph("chain" if level == "token" else "fields", link=level == "field", plain=True)
     design = Design(graph, FeatureSet(["lower"]), states)
-    counts = count_features(design, cases.renumbered(states.field_labels, states.token_labels))
-    layout = WeightLayout(design, Vocabulary.of(counts.commonest(10), len(design.columns)))
+    counts = count_features(
+        design, gold_fields.renumbered(states.field_labels, states.token_labels)
+    )
+    layout = WeightLayout(design, Vocabulary.of(counts.commonest(10), len(design.tags)))
 
     info = tagger.info()
     theirs = {(feature, level, label): w for (feature, label), w in info.state_features.items()}

@@ -66,27 +66,27 @@ def as_batch(rows):
 
 def build(graph, rows, *, full_product=False, unlinked=0.0, margin=False, dense_share=0.7):
     batch = as_batch(rows)
-    tokens, placed = locate_fields(batch, segment=graph.segment)
-    cases = find_labelled_fields(batch, tokens.strings, placed)
+    tokens, located = locate_fields(batch, segment=graph.segment)
+    gold_fields = find_labelled_fields(batch, tokens.strings, located)
     inner = graph.structure != "fields"
-    states = States.choose(cases.label_counts(), tokens=inner, full_product=full_product)
+    states = States.choose(gold_fields.label_counts(), tokens=inner, full_product=full_product)
     design = Design(graph, FeatureSet(TEMPLATES, {"phrase": PHRASES}), states)
-    cases = cases.renumbered(states.field_labels, states.token_labels)
-    counts = count_features(design, cases).commonest(1000)
+    gold_fields = gold_fields.renumbered(states.field_labels, states.token_labels)
+    counts = count_features(design, gold_fields).commonest(1000)
     likelihood = Likelihood(
-        WeightLayout(design, Vocabulary.of(counts, len(design.columns), dense_share)),
+        WeightLayout(design, Vocabulary.of(counts, len(design.tags), dense_share)),
         unlinked,
         margin,
     )
-    likelihood.add(cases)
+    likelihood.add(gold_fields)
     return likelihood
 
 
 def oracle_of(layout, weights):
     vocabulary, states, graph = layout.vocabulary, layout.design.states, layout.design.graph
     names = [
-        (TEMPLATES[vocabulary.templates[i]], vocabulary.values[i], *layout.design.columns[column])
-        for i, column in zip(owners(vocabulary.offsets), vocabulary.columns, strict=True)
+        (TEMPLATES[vocabulary.templates[i]], vocabulary.values[i], *layout.design.tags[tag])
+        for i, tag in zip(owners(vocabulary.offsets), vocabulary.tags, strict=True)
     ]
     pairs = defaultdict(list)
     for f, k in zip(states.field_of, states.token_of, strict=True):
@@ -192,24 +192,26 @@ def test_labels_confidences_and_top_k_match_enumeration(graph, cut, scale):
         ranked = [(found.fields, found.confidences), *found.others]
         best = sorted([*by_fields.values(), *[0.0] * k], reverse=True)[:k]
         np.testing.assert_allclose([p[r] for _, p in ranked], best, atol=1e-8)
-        shown = []
+        ranked_fields = []
         for fields, probabilities in ranked:
             if probabilities[r] > 1e-8:
                 part = slice(*fields.offsets[r : r + 2])
                 bounds = offsets_of(fields.stops[part] - fields.firsts[part]).tolist()
                 labels = [states.field_labels[f] for f in fields.labels[part]]
-                shown.append(tuple(zip(bounds, bounds[1:], labels, strict=False)))
-                assert probabilities[r] == pytest.approx(by_fields[shown[-1]], abs=1e-8)
-                wanted = [by_field[field] for field in shown[-1]]
+                ranked_fields.append(tuple(zip(bounds, bounds[1:], labels, strict=False)))
+                assert probabilities[r] == pytest.approx(by_fields[ranked_fields[-1]], abs=1e-8)
+                wanted = [by_field[field] for field in ranked_fields[-1]]
                 np.testing.assert_allclose(fields.confidences[part], wanted, atol=1e-8)
-        assert len(set(shown)) == len(shown)
+        assert len(set(ranked_fields)) == len(ranked_fields)
 
-        size = shown[0][-1][1]
+        size = ranked_fields[0][-1][1]
         names = [states.token_names[label] for label in found.token_labels[token : token + size]]
         wanted = [by_token[pair] for pair in enumerate(names)]
         np.testing.assert_allclose(found.token_confidences[token : token + size], wanted, atol=1e-8)
-        rivals = [s for y, s in every.items() if tuple(field[:3] for field in y) == shown[0]]
-        chosen = tuple((a, b, label, tuple(names[a:b])) for a, b, label in shown[0])
+        rivals = [
+            s for y, s in every.items() if tuple(field[:3] for field in y) == ranked_fields[0]
+        ]
+        chosen = tuple((a, b, label, tuple(names[a:b])) for a, b, label in ranked_fields[0])
         assert every[chosen] == pytest.approx(max(rivals), abs=1e-8)
         token += size
 
@@ -224,6 +226,6 @@ def test_the_gradient_does_not_depend_on_what_fits_in_memory(monkeypatch, segmen
     monkeypatch.setattr("hcrf_core.crf.likelihood.MESSAGES_KEPT", 400)
     monkeypatch.setattr("hcrf_core.crf.sparse_weights._MAX_CELLS", 0)
     tight = build(graph, rows, dense_share=2)
-    assert tight.layout.wires.rows < roomy.layout.wires.rows
+    assert tight.layout.sparse_index.rows < roomy.layout.sparse_index.rows
     assert tight.evaluate(weights)[0] == pytest.approx(loss, rel=1e-12)
     np.testing.assert_allclose(tight.evaluate(weights)[1], gradient, atol=1e-10)

@@ -35,8 +35,8 @@ def test_many_labels_match_enumeration(seed, scale):
     for used, score in paths.items():
         expected[tuple(np.transpose(used))] += np.exp(score - log_z)
 
-    onward, kind = np.array([2, -1, -1], np.int32), np.zeros(3, np.int32)
-    lanes = SegmentGraph(np.array([0, 1, 3]), np.ones(2, bool), onward, kind)
-    found = Segmenter(tokens, fields, np.zeros((1, F))).run(lanes, np.array([0, 2]), scores)
+    successor, signature = np.array([2, -1, -1], np.int32), np.zeros(3, np.int32)
+    graph = SegmentGraph(np.array([0, 1, 3]), np.ones(2, bool), successor, signature)
+    found = Segmenter(tokens, fields, np.zeros((1, F))).run(graph, np.array([0, 2]), scores)
     assert found.log_z[0] == pytest.approx(log_z, rel=1e-12)
     np.testing.assert_allclose(found.marginals, expected, atol=1e-10)

@@ -5,7 +5,8 @@ import pytest
 from scipy.optimize import minimize
 
 from hcrf_core.learning.lbfgs import Curvature
-from hcrf_core.learning.optimiser import Penalty, minimise
+from hcrf_core.learning.optimiser import minimise
+from hcrf_core.learning.priors import Penalty
 
 
 def logistic_loss(seed, size):

@@ -104,8 +104,8 @@ def _unlike(fields: list[Field], others: list[Field]) -> list[Field]:
     """The fields, flagged as wrong where the same text has other token labels among `others`."""
 
     def marks(field: Field) -> tuple[str, list[str | None]]:
-        ink = [(c, label) for text, label in _pieces(field) for c in "".join(text.split())]
-        return "".join(c for c, _ in ink), [label for _, label in ink]
+        nonspace = [(c, label) for text, label in _pieces(field) for c in "".join(text.split())]
+        return "".join(c for c, _ in nonspace), [label for _, label in nonspace]
 
     known = dict(marks(other) for other in others if other["spans"])
     judged = [(field, *marks(field)) for field in fields if field["text"]]
