@@ -1,8 +1,8 @@
-"""Input of every kind, as batches of tuples in one Arrow layout."""
+"""Reads input of every kind as batches of rows in one Arrow layout.
 
-from hcrf.data import limits
-from hcrf.data.columns import conform
-from hcrf.data.planning import Data, Plan, Unit, plan
-from hcrf.data.rows import FIELDS, Reject, Rows
+Names are imported on first use, so that `Model.label` can use `values` without loading the rest.
+"""
 
-__all__ = ["FIELDS", "Data", "Plan", "Reject", "Rows", "Unit", "conform", "limits", "plan"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,13 +1,12 @@
 """Columns of any type as text, and one schema for the columns of many files."""
 
-import json
 import unicodedata
 from collections.abc import Iterable
-from typing import Any
 
 import pyarrow as pa
 
 from hcrf.data.arrays import strings
+from hcrf.data.values import text_of
 
 
 def key(name: str) -> str:
@@ -18,17 +17,6 @@ def key(name: str) -> str:
 def is_list(kind: pa.DataType) -> bool:
     lists = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
     return isinstance(kind, (*lists, pa.ListViewType, pa.LargeListViewType))
-
-
-def text_of(value: Any) -> str | None:
-    """A Python value as a cell's text. NaN is a missing value, as it is in pandas."""
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, bytes):
-        return value.decode("utf-8", "surrogateescape")
-    if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return None if value != value else str(value)
 
 
 def as_text(array: pa.Array) -> pa.StringArray:

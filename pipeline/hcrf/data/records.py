@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from hcrf.data.arrays import from_numpy, lists, strings, structs
-from hcrf.data.columns import text_of
 from hcrf.data.rows import RawBatch, Reject
+from hcrf.data.values import text_of, text_of_field
 
 Span = tuple[int, int, str | None]
 FieldValues = tuple[str | None, str | None, list[Span]]
@@ -64,12 +64,9 @@ def _row(record: Any, flat: bool) -> dict[str, Any]:
 
 
 def _field(value: Any, labelled: bool) -> FieldValues:
-    if not isinstance(value, Mapping):
-        return text_of(value), None, []
-    if value and not value.keys() & {"text", "label", "spans"}:
-        raise ValueError("a field has no `text`.")
-    if not labelled:
-        return text_of(value.get("text")), None, []
+    text = text_of_field(value)
+    if not labelled or not isinstance(value, Mapping):
+        return text, None, []
     try:
         spans = [
             (_position(span["start"]), _position(span["end"]), text_of(span.get("label")))
@@ -77,7 +74,7 @@ def _field(value: Any, labelled: bool) -> FieldValues:
         ]
     except (KeyError, TypeError, ValueError, OverflowError):
         raise ValueError("`spans` must list objects with a number `start` and `end`.") from None
-    return text_of(value.get("text")), text_of(value.get("label")), spans
+    return text, text_of(value.get("label")), spans
 
 
 def _position(value: Any) -> int:

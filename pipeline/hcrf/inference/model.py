@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hcrf.data.values import LISTS, text_of_field
 from hcrf.errors import InputError
 from hcrf.inference.output import lay_out, to_python
 from hcrf_core.base.archive import FormatError
@@ -90,15 +91,17 @@ class Model:
 
 def _as_batch(rows: Sequence[Any], raw: bool) -> tuple[Batch, Any]:
     for number, row in enumerate(() if raw else rows, 1):
-        if row is not None and not isinstance(row, list | tuple | np.ndarray):
+        if row is not None and not isinstance(row, LISTS):
             raise InputError(f"Row {number} is a {type(row).__name__}, not a list of fields.")
     split = [() if raw or row is None else row for row in rows]
-    cells = [cell for row in split for cell in row]
     try:
-        texts = Strings.of("" if cell is None else str(cell) for cell in cells)
+        cells = [text_of_field(field) for row in split for field in row]
+        texts = Strings.of(cell or "" for cell in cells)
         whole = Strings.of(row or "" for row in rows) if raw else None
     except UnicodeEncodeError as error:
         raise InputError(f"{error.object[:80]!a} is not valid Unicode.") from None
+    except ValueError as error:
+        raise InputError(f"In one of the rows, {error}") from None
     offsets = offsets_of(np.fromiter(map(len, split), np.int64, len(split)))
     return Batch(offsets, texts, whole), np.array([cell is not None for cell in cells], bool)
 

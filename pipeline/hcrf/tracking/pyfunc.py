@@ -3,8 +3,9 @@
 from importlib import import_module
 from typing import Any
 
-import numpy as np
 import pandas as pd
+
+from hcrf.data.values import LISTS, text_of
 
 
 class PyfuncModel:
@@ -20,27 +21,13 @@ def as_rows(data: Any) -> list[Any]:
     if isinstance(data, str):
         return [data]
     if not isinstance(data, pd.DataFrame):
-        return [_row(row) for row in data]
+        return [row if isinstance(row, LISTS) else text_of(row) or "" for row in data]
     if "fields" in data:
-        return [_row(row) if _is_list(row) else [] for row in data["fields"]]
-    cells = data.drop(columns=["id", "source"], errors="ignore")
+        return [row if isinstance(row, LISTS) else [] for row in data["fields"]]
     if "text" in data:
-        return [_cell(text) or "" for text in data["text"]]
-    return [_row(row) for row in cells.itertuples(index=False, name=None)]
-
-
-def _row(row: Any) -> Any:
-    return [_cell(cell) for cell in row] if _is_list(row) else _cell(row) or ""
-
-
-def _cell(cell: Any) -> str | None:
-    if isinstance(cell, dict):
-        cell = cell.get("text")
-    return None if pd.isna(cell) else str(cell)
-
-
-def _is_list(value: object) -> bool:
-    return isinstance(value, list | tuple | np.ndarray)
+        return as_rows(data["text"])
+    cells = data.drop(columns=["id", "source"], errors="ignore")
+    return list(cells.itertuples(index=False, name=None))
 
 
 def _load_pyfunc(path: str) -> PyfuncModel:

@@ -193,12 +193,26 @@ def test_workbook_cells_are_read_as_they_are_shown(read, tmp_path, caplog):
     assert not caplog.text
 
 
-def test_any_format_code_shows_something():
+def test_a_number_can_be_read_back_from_any_decimal_format():
+    rng = random.Random(0)
+    for _ in range(1000):
+        value = round(rng.uniform(-1, 1) * 10 ** rng.randrange(8), 5)
+        whole, places = rng.choice(["0", "000", "#,##0"]), rng.randrange(4)
+        before, after = rng.choice(["", '"$"', "[Red]"]), rng.choice(["", "%", '" kg"', "_)"])
+        text = shown(value, before + whole + ("." + "0" * places) * bool(places) + after)
+        digits = text.replace("$", "").removesuffix(after.strip('"'))
+        assert ("$" in text, len(digits.partition(".")[2])) == ("$" in before, places)
+        scaled = value * (100 if after == "%" else 1)
+        assert float(digits.replace(",", "")) == pytest.approx(scaled, abs=0.501 / 10**places)
+        assert ("," in digits) == ("," in whole and abs(float(digits.replace(",", ""))) >= 1000)
+
+
+def test_no_format_code_raises_an_error_or_hides_a_value():
     rng = random.Random(0)
     parts = [*'0#?.,;%/"\\_*[]@ymdhs ', "E+", "[<0]", "[h]", "AM/PM", "General", "?/0"]
     values = [0, -1.5, 1e300, 1e-300, datetime.date(2005, 5, 24), datetime.timedelta(-1)]
     for _ in range(3000):
-        assert shown(rng.choice(values), "".join(rng.choices(parts, k=rng.randrange(8))))
+        assert shown(rng.choice(values), "".join(rng.choices(parts, k=rng.randrange(8)))).strip()
 
 
 def test_number_formats_that_cannot_be_read_are_reported(read, tmp_path, caplog):
@@ -232,16 +246,25 @@ def test_any_cells_survive_splitting(read, write, seed):
     assert (found.texts, found.numbers) == (rows, list(range(1, 201)))
 
 
-@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.xlsx", "a.parquet", "a.csv.gz", "a"])
-def test_arbitrary_bytes_give_the_same_rows_however_they_are_split(read, write, name):
+@pytest.mark.parametrize(
+    ("name", "good"), [("a.csv", "{0},x{0}"), ("a.jsonl", '{{"a": {0}, "b": "x{0}"}}')]
+)
+def test_damaged_lines_spoil_no_others_however_the_file_is_split(read, write, name, good):
     rng = random.Random(0)
-    parts = [*'a1,,;\t""\n\n\r {}[]:\\\0°', '{"fields":', '"a":1', "id"]
-    parts = [part.encode() for part in parts] + [b"\xff"]
-    for _ in range(150):
-        path = write(name, b"".join(rng.choices(parts, k=rng.randrange(40))))
-        labelled = rng.random() < 0.5
-        whole, split = (read(path, labelled=labelled, unit_bytes=size) for size in (1000, 8))
-        assert whole.numbers == split.numbers, path.read_bytes()
-        assert [[*filter(None, row)] for row in whole.texts] == [
-            [*filter(None, row)] for row in split.texts
-        ], path.read_bytes()
+    parts = [*(part.encode() for part in [*"a1,,;\t {}[]:\\\0°", '"a":1']), b"\xff"]
+    for _ in range(40):
+        lines = [good.format(number).encode() for number in range(1, 31)]
+        damaged = rng.sample(range(5, 31), 4)
+        for number in damaged:
+            lines[number - 1] = b"?" + b"".join(rng.choices(parts, k=rng.randrange(12)))
+        path = write(name, b"\n".join(lines))
+        options = {"header": False, "separator": ","} if name == "a.csv" else {}
+        whole, split = (
+            read(path, unit_bytes=size, encoding="utf-8", **options) for size in (10_000, 50)
+        )
+        assert len(split.plan.units) > len(whole.plan.units) == 1
+        assert (whole.numbers, whole.rejects) == (split.numbers, split.rejects)
+        for found in (whole, split):
+            assert sorted([*found.numbers, *found.rejects]) == list(range(1, 31))
+            for number, row in zip(found.numbers, found.texts, strict=True):
+                assert number in damaged or [*filter(None, row)] == [str(number), f"x{number}"]

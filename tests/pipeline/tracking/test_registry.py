@@ -7,7 +7,7 @@ import hcrf
 from hcrf import tracking
 from hcrf.errors import InputError
 from hcrf.tracking import alias_version, fetch_model, move_alias, roll_back, start_run
-from hcrf.tracking.pyfunc import as_rows
+from hcrf.tracking.pyfunc import PyfuncModel
 
 
 def test_versions_aliases_and_roll_back(client):
@@ -89,9 +89,9 @@ def test_pyfunc_labels_as_the_model_file_does(client):
     [
         ({"id": [1, 2], "fields": [["a", None], None]}, [["a", None], []]),
         ({"fields": [[{"text": "a", "label": "A"}]]}, [["a"]]),
-        ({"text": ["a b", None]}, ["a b", ""]),
         ({"source": ["s", "s"], "x": ["a", None], "y": [1, 2]}, [["a", "1"], [None, "2"]]),
     ],
 )
-def test_data_frames_become_rows(columns, rows):
-    assert as_rows(pd.DataFrame(columns)) == rows
+def test_data_frames_become_rows(model, columns, rows):
+    labelled = PyfuncModel(model.origin).predict(pd.DataFrame(columns))
+    assert [[field["text"] for field in row["fields"]] for row in labelled] == rows

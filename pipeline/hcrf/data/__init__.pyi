@@ -1,0 +1,9 @@
+from . import limits as limits
+from .columns import conform as conform
+from .planning import Data as Data
+from .planning import Plan as Plan
+from .planning import Unit as Unit
+from .planning import plan as plan
+from .rows import FIELDS as FIELDS
+from .rows import Reject as Reject
+from .rows import Rows as Rows
