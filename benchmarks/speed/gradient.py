@@ -28,7 +28,7 @@ def training_rows(corpora: Path, corpus: str) -> list[Row]:
 def ours(rows: list[Row], settings: Settings) -> float:
     units = plan(rows, Reading(), labelled=True, segments=settings.segment).units
     with fitter_of([table for unit in units for table in UnitShare(unit)], settings) as fitter:
-        layout = fitter.lay_out(choose_features(settings))
+        layout = fitter.choose_layout(choose_features(settings))
         fit = fitter.fit(layout, np.zeros(layout.size), fitter.penalty(layout), iterations=10)
         with threadpool_limits(1):
             return per_call(lambda: fitter.shards.sum("evaluate", fit.model.weights), 101)

@@ -66,8 +66,6 @@ class Shift:
         `confidence` is the model's mean confidence in the target's fields.
         """
         size, factors = self.layout.feature_weights, np.ones(self.layout.size)
-        if rule == "entropy":
-            return factors
         if rule in ("soft", "auto"):
             share, caution = self._blend(confidence) if rule == "auto" else (1.0, 0.0)
             factors[:size] += caution

@@ -26,7 +26,7 @@ def estimate(sample: list[pa.Table], scale: float, segment: bool) -> int:
     """
     settings = Settings(segment=segment)
     with fitter_of(sample, settings) as fitter:
-        layout = fitter.lay_out(choose_features(settings))
+        layout = fitter.choose_layout(choose_features(settings))
     states, sizes, messages = layout.design.states, [], 0
     for table in sample:
         batch = to_batch(table, labelled=True)

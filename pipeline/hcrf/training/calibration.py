@@ -1,4 +1,4 @@
-"""Learning, from training sources held out in turn, how far to trust a model on a new one."""
+"""Calibrating a model for new sources, by holding out its training sources in turn."""
 
 from collections import Counter
 from dataclasses import replace
@@ -21,16 +21,19 @@ from hcrf_core.text.batch import Batch
 
 _FOLDS = 3
 _ITERATIONS = 20
-_ROWS = 1500  # In all, shared equally between the sources.
-_TEXT_A_SOURCE = 20_000  # Bytes.
+_ROWS = 1500  # Calibration uses this many rows, shared equally between the sources.
+_BYTES_PER_SOURCE = 20_000
 
 
 def learn_reference(fit: Fit, rows: list[pa.Table], settings: Settings) -> Reference:
-    """`rows` is a sample of the training rows."""
+    """Describe each label's values, then fit the weight of field order and the confidences.
+
+    `rows` is a sample of the training rows.
+    """
     model = fit.model
     count = sum(1 for _ in by_source(rows[0]))
     sources = {
-        source: next(regroup([table], _TEXT_A_SOURCE * max(1, 8 // count)))
+        source: next(regroup([table], _BYTES_PER_SOURCE * max(1, 8 // count)))
         for source, table in by_source(sample(rows, _ROWS // count)[0])
     }
     reference = _reference(model, list(sources.values()))
@@ -43,19 +46,19 @@ def learn_reference(fit: Fit, rows: list[pa.Table], settings: Settings) -> Refer
     folds: list[tuple[CoreModel, Batch]] = []
     for held_out in (named[i::_FOLDS] for i in range(min(_FOLDS, len(named)))):
         rest = [table for source, table in sources.items() if source not in held_out]
-        if blind := _fit_without(fit, rest, settings):
-            folds += [(blind, to_batch(sources[source], labelled=True)) for source in held_out]
+        if fold_model := _fit_fold(fit, rest, settings):
+            folds += [(fold_model, to_batch(sources[source], labelled=True)) for source in held_out]
     order = 1.0
     if model.graph.link and not model.graph.segment:
         accuracy: Counter[float] = Counter()
         for order in ORDERS[::-1]:
-            for blind, batch in folds:
-                accuracy[order] += _outcomes(blind, batch, order, None)[2].mean()
+            for fold_model, batch in folds:
+                accuracy[order] += _outcomes(fold_model, batch, order, None)[2].mean()
         order = max(ORDERS[::-1], key=accuracy.__getitem__)
-    outcomes = [_outcomes(blind, batch, order, None) for blind, batch in folds]
-    for blind, batch in () if model.graph.segment else folds:
-        if profile := blind.profile(batch):
-            outcomes.append(_outcomes(blind, batch, order, profile))
+    outcomes = [_outcomes(fold_model, batch, order, None) for fold_model, batch in folds]
+    for fold_model, batch in () if model.graph.segment else folds:
+        if profile := fold_model.profile(batch):
+            outcomes.append(_outcomes(fold_model, batch, order, profile))
     return replace(reference, order=order, trust=fit_trust(outcomes) if outcomes else DEFAULT_TRUST)
 
 
@@ -64,13 +67,13 @@ def _reference(model: CoreModel, tables: list[pa.Table]) -> Reference:
     return Reference.learn(batch, model.states, segment=model.graph.segment)
 
 
-def _fit_without(fit: Fit, tables: list[pa.Table], settings: Settings) -> CoreModel | None:
-    """A model of these rows alone, started from the full model's weights."""
+def _fit_fold(fit: Fit, tables: list[pa.Table], settings: Settings) -> CoreModel | None:
+    """Fit a model to these rows alone, starting from the full model's weights."""
     full = fit.model.layout
     with fitter_of(tables, settings) as fitter:
-        if not fitter.survey.labels.fields:
+        if not fitter.summary.labels.fields:
             return None
-        layout = fitter.lay_out(full.design.features)
+        layout = fitter.choose_layout(full.design.features)
         start = carry_over(fit.model.weights, full, layout)
         model = fitter.fit(layout, start, fitter.penalty(layout), iterations=_ITERATIONS).model
     return replace(model, reference=_reference(model, tables))
@@ -79,7 +82,7 @@ def _fit_without(fit: Fit, tables: list[pa.Table], settings: Settings) -> CoreMo
 def _outcomes(
     model: CoreModel, batch: Batch, order: float, profile: Profile | None
 ) -> tuple[Floats, Floats, Bools]:
-    """The signs and probability of each predicted field that can be judged, and if it is right."""
+    """Return the calibration inputs, probability and correctness of each scored field."""
     assert model.reference is not None
     ordered = replace(model, reference=replace(model.reference, order=order))
     prediction, signs = predict_with_signs(ordered, batch, model.graph.segment, profile, 1, True)

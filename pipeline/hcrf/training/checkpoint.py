@@ -1,54 +1,103 @@
 """The weights of a run in progress, kept beside the model that it will write."""
 
+import hashlib
+import json
 import logging
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from hcrf import storage
 from hcrf.errors import HcrfError
+from hcrf.inference.model import Model
+from hcrf.settings.reading import Reading
+from hcrf.settings.training import Settings
 from hcrf_core.base import archive
 from hcrf_core.base.arrays import Floats
+from hcrf_core.features.templates import FeatureSet
 
 log = logging.getLogger("hcrf")
 
 _PAUSE = 20  # Wait this many times as long as a write took, and at least a second.
 
+# The options that release 0.1.0 put in a job's digest, in its order. Never add to these lists.
+_RELEASED_SETTINGS = (
+    "segment", "structure", "link", "full_product", "exact_lengths", "features", "feature_file",
+    "min_count", "max_features", "min_weight", "prior", "penalty", "count_power", "max_iterations",
+    "tolerance", "calibrate", "pool", "adapt_rule", "adapt_threshold", "relearn",
+)  # fmt: skip
+_RELEASED_FEATURES = ("templates", "gazetteers", "patterns", "any_of")
+_RELEASED_READING = (
+    "id_column", "source_column", "text_column", "exclude", "rename", "header", "separator",
+    "encoding", "sheet",
+)  # fmt: skip
+
+
+def job_digest(
+    settings: Settings,
+    features: FeatureSet,
+    reading: Reading,
+    inputs: list[list[str]],
+    init: Model | None,
+) -> str:
+    """Hash all that decides a job's result. `inputs` has the fingerprints of each set of files.
+
+    An option added after release 0.1.0 counts only when it differs from its default, so that the
+    checkpoints of earlier releases still match.
+    """
+    job = [
+        _significant(settings.resolved(), Settings().resolved(), _RELEASED_SETTINGS)
+        | {"init": init and init.origin},
+        _significant(asdict(features), asdict(FeatureSet(())), _RELEASED_FEATURES),
+        _significant(asdict(reading), asdict(Reading()), _RELEASED_READING),
+        inputs,
+        init and init.digest,
+    ]
+    return hashlib.sha256(json.dumps(job, default=str).encode()).hexdigest()
+
+
+def _significant(
+    values: dict[str, Any], defaults: dict[str, Any], released: tuple[str, ...]
+) -> dict[str, Any]:
+    changed = sorted(name for name in values if values[name] != defaults[name])
+    return {name: values[name] for name in (*released, *changed)}
+
 
 @dataclass(frozen=True)
-class Saved:
+class SavedState:
     iteration: int = 0
     run_id: str | None = None
     weights: Floats | None = None
 
 
 class Checkpoint:
-    """`job` is a digest of all that decides the result; another job's checkpoint is not used."""
+    """The checkpoint of one job. A file that was saved under another `job_digest` is ignored."""
 
     def __init__(self, out: storage.Location, job: str) -> None:
         self._path, self._job = f"{os.fspath(out)}.checkpoint", job
         self._due = 0.0
         self.saved = self._read()
 
-    def _read(self) -> Saved:
+    def _read(self) -> SavedState:
         if not storage.exists(self._path):
-            return Saved()
+            return SavedState()
         try:
             facts, arrays = archive.load("checkpoint", storage.read_bytes(self._path))
         except archive.FormatError as error:
             log.warning("%s %s; starting afresh.", self._path, error)
-            return Saved()
+            return SavedState()
         if facts["job"] != self._job:
             log.info("%s is for other data or settings; starting afresh.", self._path)
-            return Saved()
-        return Saved(facts["iteration"], facts["run_id"], arrays["weights"])
+            return SavedState()
+        return SavedState(facts["iteration"], facts["run_id"], arrays["weights"])
 
     def offer(self, iteration: int, run_id: str | None, weights: Floats) -> None:
-        """Save, if it is time or the run's id is news. A failure to save does not end the run."""
+        """Save if a save is due or the run's id has changed. A failure to save is only logged."""
         run_id, now = run_id or self.saved.run_id, time.monotonic()
         if now < self._due and run_id == self.saved.run_id:
             return
-        self.saved = Saved(iteration, run_id, weights)
+        self.saved = SavedState(iteration, run_id, weights)
         facts = {"job": self._job, "iteration": iteration, "run_id": run_id}
         try:
             storage.write_bytes(self._path, archive.dump("checkpoint", facts, {"weights": weights}))

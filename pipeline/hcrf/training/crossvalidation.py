@@ -23,9 +23,10 @@ from hcrf.settings.running import LARGE_TO_TRAIN, locations, should_track
 from hcrf.settings.training import Settings
 from hcrf.tracking import Run, start_run
 from hcrf.training.fitting import Fitter
-from hcrf.training.job import features_from, inherited_settings, log_training, warn_of_lost_spans
+from hcrf.training.inheritance import features_from, inherited_settings
 from hcrf.training.monitor import Monitor
 from hcrf.training.procedure import learn
+from hcrf.training.recording import log_training
 from hcrf.training.shard import Shard
 from hcrf_core.features.templates import FeatureSet
 from hcrf_core.model import CoreModel
@@ -39,7 +40,7 @@ MAX_SOURCES = 200
 class Trial:
     """One combination of settings, with each source scored by a model trained on the others."""
 
-    settings: dict[str, Any]  # Those that were given several values.
+    settings: dict[str, Any]  # Only the settings that were given several values.
     evaluation: Evaluation
 
     @property
@@ -62,7 +63,7 @@ class CrossValidation:
         return self.best.evaluation
 
     def to_dict(self) -> dict[str, Any]:
-        """As `--json` prints it: the best trial's evaluation, and each trial's means."""
+        """Return what `--json` prints: the best trial's evaluation and each trial's means."""
         trials = [{"settings": t.settings, "mean": asdict(t.evaluation.mean)} for t in self.trials]
         return self.evaluation.to_dict() | {"trials": trials, "run_id": self.run_id}
 
@@ -148,16 +149,16 @@ def _describe(settings: dict[str, Any]) -> str:
 
 
 def _sources(shards: Shards, settings: Settings) -> list[str]:
-    survey = Fitter(shards, settings).survey
-    warn_of_lost_spans(survey)
-    sources = sorted(source for source in survey.sources if source is not None)
+    summary = Fitter(shards, settings).summary
+    summary.warn_of_lost_spans()
+    sources = sorted(source for source in summary.sources if source is not None)
     if not 2 <= len(sources) <= MAX_SOURCES:
         raise InputError(
             f"crossval holds out one source at a time, and needs labelled rows from 2 to "
             f"{MAX_SOURCES} sources; these have {len(sources)}. Give each row a `source`, or use "
             "one table for each."
         )
-    if sourceless := survey.sources[None]:
+    if sourceless := summary.sources[None]:
         log.warning("%d rows have no source, so they are trained on but never scored.", sourceless)
     return sources
 
@@ -198,7 +199,7 @@ class _Folds:
                 parts = [_SourcePart(UnitShare(unit), source) for unit in self.units]
                 counts = score(self.cluster, learnt.model, parts, self.independent)
                 result = summarise(counts, learnt.model)
-                log_training(run, learnt, fitter.survey, monitor.iterations)
+                log_training(run, learnt, fitter.summary, monitor.iterations)
                 log_evaluation(run, result)
             log.info("Held out %s: field F1 %.4f", source, result.overall.field_f1 or 0.0)
             total.add(counts)

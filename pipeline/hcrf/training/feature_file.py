@@ -15,7 +15,7 @@ _TABLES = {"gazetteers": (str, list), "patterns": (str,), "any_of": (list,)}
 
 
 def choose_features(settings: Settings, inherited: FeatureSet | None = None) -> FeatureSet:
-    """The built-in set that the settings name, with the user's file on top.
+    """Return the built-in set that the settings name, extended by the user's feature file.
 
     Without a file, the user's features of an `inherited` set are kept.
     """
@@ -58,8 +58,8 @@ def _extend(base: FeatureSet, given: dict[str, Any], folder: str) -> FeatureSet:
         if isinstance(entries, str):
             path = entries if is_uri(entries) else join(folder, entries)
             tables["gazetteers"][name] = _text(path).splitlines()
-    marks = [name for table in tables.values() for name in table]
-    nearby = [f"{name}{offset}" for name in marks for offset in ("", "[-1]", "[+1]")]
+    names = [name for table in tables.values() for name in table]
+    nearby = [f"{name}{offset}" for name in names for offset in ("", "[-1]", "[+1]")]
     templates = list(dict.fromkeys([*base.templates, *nearby, *conjunctions]))
     merged = {name: {**getattr(base, name), **table} for name, table in tables.items()}
     return replace(base, templates=templates, **merged)

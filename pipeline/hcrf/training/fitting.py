@@ -16,7 +16,8 @@ from hcrf.cluster.in_process import InProcessCluster
 from hcrf.data import limits
 from hcrf.errors import HcrfError, InputError
 from hcrf.settings.training import Settings
-from hcrf.training.shard import Shard, Survey
+from hcrf.training.shard import Shard
+from hcrf.training.summary import DataSummary
 from hcrf_core.base.arrays import Floats, owners
 from hcrf_core.crf.design import Design, Graph
 from hcrf_core.crf.layout import WeightLayout
@@ -29,16 +30,20 @@ from hcrf_core.model import CoreModel
 
 log = logging.getLogger("hcrf")
 
-# With our features, this share of a tuple's cost is taken as if its fields were not linked.
+# With the default features, this share of a tuple's loss is computed without field transitions,
+# so that the model also learns to label a field from its text alone.
 UNLINKED = 0.3
-_LINK_VARIANCE = 5.0  # When segmenting: a link competes with the sum of many features.
-_SCALING_POWER = 0.35
+# A segmenting model's transitions get a wider prior, since each competes with many features.
+_LINK_VARIANCE = 5.0
+_SCALING_POWER = 0.35  # This power of the counts estimates the curvature of the loss.
 
 Watch = Callable[[Step], str | None]
 
 
 @dataclass(frozen=True)
 class Fit:
+    """A fitted model, with its penalty, the optimiser's last step and why it stopped."""
+
     model: CoreModel
     penalty: Penalty
     step: Step
@@ -49,19 +54,19 @@ class Fitter:
     """Loads the shards, and then fits any number of models to their rows."""
 
     def __init__(self, shards: Shards, settings: Settings, held_out: str | None = None) -> None:
-        self.shards, self.settings, self.survey = shards, settings, Survey()
-        for survey in shards.configure("load", settings.segment, held_out):
-            self.survey.add(survey)
+        self.shards, self.settings, self.summary = shards, settings, DataSummary()
+        for summary in shards.configure("load", settings.segment, held_out):
+            self.summary.add(summary)
         self._encoded: WeightLayout | None = None
-        self._doubt = 0.0
+        self._entropy_weight = 0.0
 
-    def lay_out(self, features: FeatureSet, old: CoreModel | None = None) -> WeightLayout:
+    def choose_layout(self, features: FeatureSet, old: CoreModel | None = None) -> WeightLayout:
         """Choose states and features: all that the rows show, and all that an `old` model has."""
         settings, labels = self.settings, LabelCounts()
-        labels.update(self.survey.labels)
+        labels.update(self.summary.labels)
         if old:
             labels.update(_labels_of(old.states))
-        _check_labels(self.survey, labels)
+        _check_labels(self.summary, labels)
         inner = settings.structure != "fields"
         states = States.choose(labels, tokens=inner, full_product=settings.full_product)
         plain = settings.features == "paper"
@@ -77,14 +82,14 @@ class Fitter:
         chosen = FeatureCounts.merge(counts).commonest(settings.max_features, settings.min_count)
         return WeightLayout(design, Vocabulary.of(chosen, len(design.tags)))
 
-    def guess(self, model: CoreModel | None) -> int:
-        """Add the target's rows that `model` is sure of to the training rows; returns how many."""
+    def pseudo_label(self, model: CoreModel | None) -> int:
+        """Also train on the target rows that `model` labels confidently, and count them."""
         self._encoded = None
-        return sum(self.shards.configure("guess", model))
+        return sum(self.shards.configure("pseudo_label", model))
 
-    def doubt(self, cost: float) -> None:
+    def set_entropy_weight(self, weight: float) -> None:
         """From now on, each nat of entropy in the target's labellings adds this to the loss."""
-        self._doubt, self._encoded = cost, None
+        self._entropy_weight, self._encoded = weight, None
 
     def penalty(self, layout: WeightLayout) -> Penalty:
         variances = np.ones(layout.size)
@@ -99,10 +104,14 @@ class Fitter:
     def encode(self, layout: WeightLayout) -> None:
         if layout is not self._encoded:
             bare = WeightLayout(replace(layout.design), layout.vocabulary.unnamed())
-            ours = not layout.design.graph.plain
-            self.shards.configure("encode", bare, UNLINKED * ours, ours, self._doubt)
+            default_features = not layout.design.graph.plain
+            self.shards.configure(
+                "encode", bare, UNLINKED * default_features, default_features, self._entropy_weight
+            )
             self._encoded = layout
-            # The loss curves along a weight about as its uses do, or its feature's while it errs.
+            # The optimiser is preconditioned with an estimate of the Hessian's diagonal. For a
+            # weight, that grows with its count under the gold labels and, while the model still
+            # makes mistakes, with its feature's count under any label. The estimate uses both.
             (uses,) = self.shards.sum("uses")
             self._curvature = ((np.abs(uses) + 1) * _counts(layout)) ** _SCALING_POWER
 
@@ -137,7 +146,7 @@ class Fitter:
 
 @contextmanager
 def fitter_of(tables: list[pa.Table], settings: Settings) -> Iterator[Fitter]:
-    """For a few rows, in this process."""
+    """Make a fitter that holds a few rows in this process."""
     with InProcessCluster().hold(Shard, [([tables],)]) as shards:
         yield Fitter(shards, settings)
 
@@ -145,7 +154,7 @@ def fitter_of(tables: list[pa.Table], settings: Settings) -> Iterator[Fitter]:
 def carry_over(
     values: Floats, old: WeightLayout, new: WeightLayout, default: Floats | float = 0.0
 ) -> Floats:
-    """Values by weight, moved to the weights of the same names."""
+    """Move one value per weight from the `old` layout to the `new`, matching weights by name."""
     at = new.matching(old)
     return np.where(at >= 0, values[at], default)
 
@@ -158,7 +167,7 @@ def carry_penalty(
 
 
 def _counts(layout: WeightLayout) -> Floats:
-    """How often each weight's feature occurred; for a link, a guess."""
+    """Return how often each weight's feature occurred. Transitions get a rough estimate."""
     vocabulary = layout.vocabulary
     links = np.full(layout.size - layout.feature_weights, vocabulary.counts.max(initial=10) / 10)
     return np.append(vocabulary.counts[owners(vocabulary.offsets)], links)
@@ -173,12 +182,12 @@ def _labels_of(states: States) -> LabelCounts:
     return LabelCounts(Counter(states.field_labels), Counter(pairs))
 
 
-def _check_labels(survey: Survey, labels: LabelCounts) -> None:
-    if not survey.rows_read:
+def _check_labels(summary: DataSummary, labels: LabelCounts) -> None:
+    if not summary.rows_read:
         raise InputError("There are no rows to train on.")
-    if not survey.labels.fields:
+    if not summary.labels.fields:
         raise InputError(
-            f"None of the {survey.rows_read:,} rows has a field with both text and a label. Give "
+            f"None of the {summary.rows_read:,} rows has a field with both text and a label. Give "
             "each field a `label`, or give a table a header."
         )
     if set(labels.fields) == {"text"}:

@@ -1,43 +1,33 @@
 """`train`: from files to a model file, tracked and resumable."""
 
-import hashlib
-import json
-import logging
 import os
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass
-from itertools import chain
+from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
 from hcrf import storage
 from hcrf.cluster import open_cluster
 from hcrf.cluster.in_process import InProcessCluster
-from hcrf.data import Data, Plan, plan
-from hcrf.data.files import identity
-from hcrf.data.sampling import sample
-from hcrf.data.tables import UnitShare, require_readable, share_out
-from hcrf.errors import HcrfError, InputError
+from hcrf.data import Data
+from hcrf.errors import InputError
 from hcrf.evaluating.job import log_evaluation, score, summarise
 from hcrf.evaluating.scores import Evaluation
 from hcrf.inference.model import Model, ModelLike, load
 from hcrf.settings.keywords import sort_options
 from hcrf.settings.reading import Reading
-from hcrf.settings.running import LARGE_TO_TRAIN, locations, should_track
+from hcrf.settings.running import locations, should_track
 from hcrf.settings.training import Settings
-from hcrf.tracking import Run, start_run
+from hcrf.tracking import start_run
 from hcrf.training.adaptation import Adaptation
-from hcrf.training.checkpoint import Checkpoint
-from hcrf.training.feature_file import choose_features
+from hcrf.training.checkpoint import Checkpoint, job_digest
 from hcrf.training.fitting import Fitter
+from hcrf.training.inheritance import features_from, inherited_settings
+from hcrf.training.inputs import TrainingInputs
 from hcrf.training.monitor import Monitor
-from hcrf.training.procedure import Learnt, learn
-from hcrf.training.shard import Shard, Survey
-from hcrf_core.features.templates import FeatureSet
-
-log = logging.getLogger("hcrf")
-
-_DEV_ROWS = 5000  # From each source.
+from hcrf.training.procedure import LearntModel, learn
+from hcrf.training.recording import log_result, register_model
+from hcrf.training.shard import Shard
+from hcrf.training.summary import DataSummary
 
 
 @dataclass(frozen=True)
@@ -48,11 +38,11 @@ class Training:
     rows: int
     iterations: int
     loss: float
-    reason: str  # For stopping.
+    reason: str  # Why training stopped.
     dev: Evaluation | None
     adaptation: Adaptation | None
     run_id: str | None
-    version: str | None  # In the registry.
+    version: str | None  # The model's version in MLflow's registry.
 
 
 def train(
@@ -83,118 +73,70 @@ def train(
     tracked = should_track(track, by_default=True)
     if register is not None and not tracked:
         raise InputError("--register needs tracking, which is turned off.")
-    given = locations(data, adapt_to), locations(dev, init, settings.feature_file)
-    InProcessCluster().check_visible([*given[0], *given[1]], locations(out))
+    read_by_workers = locations(data, adapt_to)
+    read_by_driver = locations(dev, init, settings.feature_file)
+    InProcessCluster().check_visible([*read_by_workers, *read_by_driver], locations(out))
     if out is not None:
         storage.check_writable(out)
     features = features_from(settings, old)
 
-    def planned(rows: Data, labelled: bool, labels: list[str]) -> Plan:
-        found = plan(rows, reading, labelled=labelled, segments=settings.segment, labels=labels)
-        require_readable(found)
-        if out is not None and identity(os.fspath(out)) in {identity(u.file) for u in found.units}:
-            raise InputError(f"{out} is one of the input files; the model would replace it.")
-        return found
-
-    plans = {"training": planned(data, True, old.field_labels if old else [])}
-    plans |= {} if adapt_to is None else {"target": planned(adapt_to, False, [])}
-    params = settings.resolved() | {"init": old and old.origin}
+    inputs = TrainingInputs(reading, settings.segment, out)
+    inputs.add_training(data, old.field_labels if old else [])
+    if adapt_to is not None:
+        inputs.add_target(adapt_to)
     checkpoint = None
     if out is not None:
-        inputs = [sorted(found.fingerprints.values()) for found in plans.values()]
-        job = json.dumps(
-            [params, asdict(features), asdict(reading), inputs, old and old.digest], default=str
-        )
-        checkpoint = Checkpoint(out, hashlib.sha256(job.encode()).hexdigest())
+        digest = job_digest(settings, features, reading, inputs.fingerprints(), old)
+        checkpoint = Checkpoint(out, digest)
 
     name = "train" if out is None else f"train {PurePath(os.fspath(out)).name}"
+    params = settings.resolved() | {"init": old and old.origin}
     resume = checkpoint.saved.run_id if checkpoint else None
     with start_run(name, params, enabled=tracked, resume=resume) as run:
-        with ExitStack() as stack:
-            size = plans["training"].size * (4 if settings.segment else 1)
-            cluster = stack.enter_context(
-                open_cluster(workers, address, large=size > LARGE_TO_TRAIN)
-            )
-            cluster.check_visible(given[0])
+        with open_cluster(workers, address, large=inputs.large) as cluster:
+            cluster.check_visible(read_by_workers)
             run.set_tags({"workers": cluster.workers})
-            shares = [share_out(found.units, cluster.workers) for found in plans.values()]
-            shards = stack.enter_context(cluster.hold(Shard, list(zip(*shares, strict=True))))
-            fitter = Fitter(shards, settings)
-            warn_of_lost_spans(fitter.survey)
-            held_out = None
-            if dev is not None:
-                plans["dev"] = planned(dev, True, list(fitter.survey.labels.fields))
-                held_out = sample(
-                    chain.from_iterable(map(UnitShare, plans["dev"].units)), _DEV_ROWS
+            with cluster.hold(Shard, inputs.shard_arguments(cluster.workers)) as shards:
+                fitter = Fitter(shards, settings)
+                fitter.summary.warn_of_lost_spans()
+                labels = list(fitter.summary.labels.fields)
+                monitor = Monitor(
+                    run, checkpoint, None if dev is None else inputs.read_dev(dev, labels)
                 )
-                if not held_out:
-                    raise InputError("--dev has no rows.")
-            for context, found in plans.items() if run.enabled else ():
-                run.log_data(context, found.fingerprints)
-            monitor = Monitor(run, checkpoint, held_out)
-            learnt = learn(
-                fitter, features, monitor, old.engine if old else None, adapt_to is not None
-            )
-
-        model = Model(learnt.model, None if out is None else os.fspath(out))
-        if out is not None:
-            model.save(out)
-        scores = None
-        if held_out:
-            scores = summarise(score(InProcessCluster(), learnt.model, [held_out]), learnt.model)
-            log_evaluation(run, scores, "dev_")
-        _log_result(run, learnt, fitter.survey, monitor.iterations)
-        version = None if register is None else _register(run, register, out)
-        if checkpoint:  # Last, so that a run that was not registered can still be finished.
-            checkpoint.remove()
-    summary = fitter.survey.rows, monitor.iterations, learnt.loss, learnt.reason
-    return Training(model, *summary, scores, learnt.adaptation, run.id, version)
+                inputs.log_to(run)
+                start = old.engine if old else None
+                learnt = learn(fitter, features, monitor, start, adapting=adapt_to is not None)
+        return _finish(learnt, fitter.summary, monitor, checkpoint, out, register)
 
 
-def _register(run: Run, name: str, out: storage.Location | None) -> str:
-    try:
-        return run.register(name)
-    except HcrfError as error:
-        if out is None:
-            raise
-        raise type(error)(f"The model is in {out}, but is not registered. {error}") from None
-
-
-def inherited_settings(old: Model | None) -> dict[str, Any]:
-    """The settings that say what kind of model the old one is."""
-    kinds = ("segment", "structure", "link", "full_product", "exact_lengths", "features")
-    return {name: old.engine.about["settings"][name] for name in kinds} if old else {}
-
-
-def features_from(settings: Settings, old: Model | None) -> FeatureSet:
-    same_kind = old and all(
-        inherited_settings(old)[key] == getattr(settings, key) for key in ("features", "segment")
+def _finish(
+    learnt: LearntModel,
+    summary: DataSummary,
+    monitor: Monitor,
+    checkpoint: Checkpoint | None,
+    out: storage.Location | None,
+    register: str | None,
+) -> Training:
+    """Save the model, score it on the held-out rows, log it and register it."""
+    run, model = monitor.run, Model(learnt.model, None if out is None else os.fspath(out))
+    if out is not None:
+        model.save(out)
+    dev_scores = None
+    if monitor.dev:
+        dev_scores = summarise(score(InProcessCluster(), learnt.model, [monitor.dev]), learnt.model)
+        log_evaluation(run, dev_scores, "dev_")
+    log_result(run, learnt, summary, monitor.iterations)
+    version = None if register is None else register_model(run, register, out)
+    if checkpoint:  # It is removed last, so that a run that failed to register can be resumed.
+        checkpoint.remove()
+    return Training(
+        model=model,
+        rows=summary.rows,
+        iterations=monitor.iterations,
+        loss=learnt.loss,
+        reason=learnt.reason,
+        dev=dev_scores,
+        adaptation=learnt.adaptation,
+        run_id=run.id,
+        version=version,
     )
-    return choose_features(
-        settings, old.engine.layout.design.features if old and same_kind else None
-    )
-
-
-def warn_of_lost_spans(survey: Survey) -> None:
-    if survey.lost_spans:
-        log.warning(
-            "%d fields have a span that lies inside a token, so it labels nothing: %s.",
-            survey.lost_spans,
-            "; ".join(survey.lost_places),
-        )
-
-
-def log_training(run: Run, learnt: Learnt, survey: Survey, iterations: int) -> None:
-    layout = learnt.model.layout
-    run.set_tags({"stop_reason": learnt.reason})
-    run.log_metrics({"rows": survey.rows, "iterations": iterations, "weights": layout.size})
-
-
-def _log_result(run: Run, learnt: Learnt, survey: Survey, iterations: int) -> None:
-    if run.enabled:
-        log_training(run, learnt, survey, iterations)
-        run.log_model(learnt.model.to_bytes())
-        seen = score(
-            InProcessCluster(), learnt.model, [sample(survey.sample, 200)], independent=True
-        )
-        log_evaluation(run, summarise(seen, learnt.model), "train_")

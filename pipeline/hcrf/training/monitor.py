@@ -10,7 +10,7 @@ from hcrf.evaluating.job import score
 from hcrf.evaluating.scores import Evaluation
 from hcrf.progress import progress
 from hcrf.tracking import Run
-from hcrf.training.checkpoint import Checkpoint, Saved
+from hcrf.training.checkpoint import Checkpoint, SavedState
 from hcrf.training.fitting import Fit, Fitter
 from hcrf_core.base.arrays import Floats
 from hcrf_core.crf.layout import WeightLayout
@@ -21,11 +21,14 @@ from hcrf_core.model import CoreModel
 log = logging.getLogger("hcrf")
 
 _DEV_EVERY = 5
-_PATIENCE = 30  # Iterations without a better held-out score.
+_PATIENCE = 30  # Training stops after this many iterations without a better held-out score.
 
 
 class Monitor:
-    """Numbers the iterations of a run's stages as one series. Only the first stage is resumed."""
+    """Runs and reports each fit of a training run, numbering their iterations as one series.
+
+    Only the first fit saves checkpoints and resumes from one.
+    """
 
     def __init__(
         self, run: Run, checkpoint: Checkpoint | None = None, dev: list[pa.Table] | None = None
@@ -37,16 +40,16 @@ class Monitor:
         self, title: str, fitter: Fitter, layout: WeightLayout, start: Floats, penalty: Penalty
     ) -> Fit:
         checkpoint, self._checkpoint = self._checkpoint, None
-        saved = checkpoint.saved if checkpoint else Saved()
+        saved = checkpoint.saved if checkpoint else SavedState()
         if saved.weights is not None and len(saved.weights) == layout.size:
             log.info("Carrying on from iteration %d of the last attempt.", saved.iteration)
             start, self.iterations = saved.weights, saved.iteration
         before, limit = self.iterations, fitter.settings.max_iterations - saved.iteration
         best: tuple[float, Step] | None = None
-        risen = 0  # The iteration at which the held-out score last rose.
+        improved_at = 0
 
         def watch(step: Step) -> str | None:
-            nonlocal best, risen
+            nonlocal best, improved_at
             self.iterations = before + step.iteration
             self.run.log_metrics(
                 {"loss": step.loss, "gradient_norm": step.gradient_norm}, self.iterations
@@ -55,23 +58,23 @@ class Monitor:
             if checkpoint:
                 checkpoint.offer(self.iterations, self.run.id, step.weights)
             if self.dev and step.iteration % _DEV_EVERY == 0:
-                merit = self._merit(CoreModel(layout, step.weights))
-                risen = step.iteration if best is None or merit > best[0] else risen
-                best = (merit, step) if best is None or merit >= best[0] else best
-                if step.iteration - risen >= _PATIENCE:
+                dev_score = self._dev_score(CoreModel(layout, step.weights))
+                improved_at = step.iteration if best is None or dev_score > best[0] else improved_at
+                best = (dev_score, step) if best is None or dev_score >= best[0] else best
+                if step.iteration - improved_at >= _PATIENCE:
                     return "the held-out score has stopped rising"
             return None
 
         with progress(title, limit) as report:
             fit = fitter.fit(layout, start, penalty, iterations=limit, watch=watch)
-        if best and best[1] is not fit.step and self._merit(fit.model) < best[0]:
+        if best and best[1] is not fit.step and self._dev_score(fit.model) < best[0]:
             reason = f"{fit.reason}; kept iteration {before + best[1].iteration}, the best held out"
             return replace(
                 fit, model=CoreModel(layout, best[1].weights), step=best[1], reason=reason
             )
         return fit
 
-    def _merit(self, model: CoreModel) -> float:
+    def _dev_score(self, model: CoreModel) -> float:
         assert self.dev
         scores = Evaluation.of(
             score(InProcessCluster(), model, [self.dev], independent=True)

@@ -1,4 +1,4 @@
-"""A logarithmic opinion pool (the second paper's 5.3), with one expert for each view of a token.
+"""A logarithmic opinion pool (Satpal, section 5.3), with one expert for each view of a token.
 
 The pool is the normalised product of the experts' distributions, each to the power of its share:
 a CRF whose weights are the same mixture of theirs. Unlike Smith and Osborne's, our experts keep
@@ -31,7 +31,7 @@ def pool(fitter: Fitter, fit: Fit, monitor: Monitor) -> Fit:
 
 
 def shares(likelihood: Objective, experts: Floats) -> Floats:
-    """The likeliest mixture of `experts`, (experts, weights). Shares are positive and sum to 1."""
+    """Find the likeliest mixture of the rows of `experts`. Shares are positive and sum to 1."""
     from scipy.optimize import minimize
     from scipy.special import softmax
 

@@ -19,7 +19,7 @@ log = logging.getLogger("hcrf")
 
 
 @dataclass(frozen=True)
-class Learnt:
+class LearntModel:
     model: CoreModel
     loss: float
     reason: str
@@ -32,14 +32,15 @@ def learn(
     monitor: Monitor,
     init: CoreModel | None = None,
     adapting: bool = False,
-) -> Learnt:
-    settings, survey = fitter.settings, fitter.survey
-    # Fewer rows than the old model saw cannot include them all, so its weights stand in for them.
-    anchor = init if init and survey.rows < init.about.get("rows", 0) else None
-    layout = fitter.lay_out(features, anchor)
+) -> LearntModel:
+    settings, summary = fitter.settings, fitter.summary
+    # With fewer rows than the old model saw, some of its rows must be missing. The prior is then
+    # centred on its weights, so that what it learnt from those rows is kept.
+    prior_model = init if init and summary.rows < init.about.get("rows", 0) else None
+    layout = fitter.choose_layout(features, prior_model)
     start = carry_over(init.weights, init.layout, layout) if init else np.zeros(layout.size)
     penalty = fitter.penalty(layout)
-    if anchor:
+    if prior_model:
         log.info("The old model saw more rows than these, so the new one stays close to it.")
         penalty = replace(penalty, centre=start)
     fit = monitor.fit("Training", fitter, layout, start, penalty)
@@ -51,20 +52,20 @@ def learn(
     if settings.pool:
         fit = pool(fitter, fit, monitor)
 
-    kept = anchor.reference if anchor else None
+    kept = prior_model.reference if prior_model else None
     reference = learn_reference(
-        fit, survey.sample, replace(settings, calibrate=settings.calibrate and not kept)
+        fit, summary.sample, replace(settings, calibrate=settings.calibrate and not kept)
     )
-    if anchor and kept:
-        reference = reference.filled_from(kept, fit.model.states, anchor.states)
+    if prior_model and kept:
+        reference = reference.filled_from(kept, fit.model.states, prior_model.states)
     used = {name: value for name, value in settings.resolved().items() if name != "feature_file"}
     about = {
         "settings": used,
-        "rows": survey.rows + (anchor.about["rows"] if anchor else 0),
-        "fields": dict(sorted(survey.labels.fields.items())),
+        "rows": summary.rows + (prior_model.about["rows"] if prior_model else 0),
+        "fields": dict(sorted(summary.labels.fields.items())),
         "adapted": bool(adaptation and adaptation.applied),
     }
-    return Learnt(
+    return LearntModel(
         replace(fit.model, reference=reference, about=about), fit.step.loss, reason, adaptation
     )
 

@@ -29,7 +29,7 @@ def evaluation(files, settings, workers):
     shares = [(share,) for share in share_out(units, workers)]
     with open_cluster(workers) as cluster, cluster.hold(Shard, shares) as shards:
         fitter = Fitter(shards, settings)
-        layout = fitter.lay_out(choose_features(settings))
+        layout = fitter.choose_layout(choose_features(settings))
         fitter.encode(layout)
         return shards.sum("evaluate", np.random.default_rng(0).normal(size=layout.size))
 

@@ -1,0 +1,47 @@
+"""What the shards found in the training data when they loaded it."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from hcrf.data.sampling import sample
+from hcrf_core.crf.states import LabelCounts
+
+log = logging.getLogger("hcrf")
+
+SAMPLE_ROWS, SAMPLE_SOURCES = 1000, 32
+ROWS_NAMED = 5  # A warning names at most this many rows.
+
+
+@dataclass
+class DataSummary:
+    """Counts and a sample of the rows that have a label. Only `rows_read` includes the others."""
+
+    rows_read: int = 0
+    sources: Counter[str | None] = field(default_factory=Counter)
+    labels: LabelCounts = field(default_factory=LabelCounts)
+    lost_spans: int = 0  # The number of fields with a span in which no token starts.
+    lost_span_rows: list[str] = field(default_factory=list)
+    sample: list[pa.Table] = field(default_factory=list)
+
+    @property
+    def rows(self) -> int:
+        return self.sources.total()
+
+    def add(self, other: "DataSummary") -> None:
+        self.rows_read += other.rows_read
+        self.sources.update(other.sources)
+        self.labels.update(other.labels)
+        self.lost_spans += other.lost_spans
+        self.lost_span_rows = (self.lost_span_rows + other.lost_span_rows)[:ROWS_NAMED]
+        self.sample = sample(self.sample + other.sample, SAMPLE_ROWS, SAMPLE_SOURCES)
+
+    def warn_of_lost_spans(self) -> None:
+        if self.lost_spans:
+            log.warning(
+                "%d fields have a span that lies inside a token, so it labels nothing: %s.",
+                self.lost_spans,
+                "; ".join(self.lost_span_rows),
+            )
