@@ -23,22 +23,26 @@ from hcrf_core.crf.states import UNKNOWN
 from hcrf_core.model import CoreModel
 from hcrf_core.text.batch import Batch
 
-# Rivals are ranked on the fields joined by spaces. A raw string may be spaced otherwise.
+# Rival labels are ranked on the fields taken alone, which only approximates their scores in a raw
+# string. So for a raw string this many of the best are then scored exactly.
 _RIVALS_OF_RAW = 3
 
 
 @dataclass(frozen=True)
 class Contrast:
-    """A field's label against `rival`, with the boundaries and the other fields' labels held."""
+    """Compares a field's label with `rival`, keeping the boundaries and other labels fixed."""
 
     rival: int
     gap: float  # The log of the odds.
-    weights: Ints  # Those that the two use differently.
-    contributions: Floats  # By those: the weight times the difference in its expected uses.
+    weights: Ints  # The indices of the weights whose expected counts differ between the two.
+    contributions: Floats  # For each of those, the weight times that difference.
 
 
 def contrast(model: CoreModel, prediction: Prediction) -> list[Contrast | None]:
-    """For each field of one row that was labelled by itself; None if it has no rival."""
+    """Explain each field of one row that was labelled without source evidence.
+
+    A field's entry is None if no other label is possible.
+    """
     raw, labels = prediction.origin is None, prediction.fields.labels
     order = model.reference.order if model.reference and not raw else 1.0
     weights = _with_order(model, order)

@@ -58,6 +58,7 @@ class CoreModel:
             "dense": vocabulary.dense,
             "about": self.about,
         }
+        # The keys below are part of the file format, so some differ from the names in the code.
         arrays = {
             "states": np.stack([design.states.field_of, design.states.token_of]),
             "keys": vocabulary.keys,

@@ -25,10 +25,11 @@ Arrays = Mapping[str, NDArray[Any]]
 
 
 class FormatError(ValueError):
-    """The bytes are not what they should be. The message completes "The file ..."."""
+    """A stored file cannot be loaded. The message is worded to follow the file's name."""
 
 
 def dump(kind: str, facts: Mapping[str, Any], arrays: Arrays) -> bytes:
+    """Serialise JSON `facts` and named arrays. `kind` says what the file is, such as "model"."""
     stored = {name: a.astype(a.dtype.newbyteorder("<"), copy=False) for name, a in arrays.items()}
     listing = [(name, array.dtype.str, array.shape) for name, array in stored.items()]
     header = json.dumps({"kind": kind, "facts": facts, "arrays": listing}).encode()
@@ -37,6 +38,7 @@ def dump(kind: str, facts: Mapping[str, Any], arrays: Arrays) -> bytes:
 
 
 def load(kind: str, content: bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    """Return the facts and arrays that `dump` stored, or raise `FormatError`."""
     if not content:
         raise FormatError("is empty")
     if not content.startswith(_MAGIC):

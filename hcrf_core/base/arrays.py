@@ -16,7 +16,7 @@ Bytes = NDArray[Any]  # uint8
 
 
 def offsets_of(sizes: NDArray[Any]) -> Ints:
-    """Where each list starts, and where the last ends."""
+    """Return the index at which each list starts, followed by the end of the last list."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.add.accumulate(sizes, out=offsets[1:], dtype=np.int64)
     return offsets
@@ -27,19 +27,19 @@ def sizes_of(offsets: Ints) -> Ints:
 
 
 def owners(offsets: Ints) -> Ints:
-    """For each item, the list that holds it."""
+    """Return, for each item of the flat array, the index of the list that holds it."""
     return np.arange(len(offsets) - 1).repeat(sizes_of(offsets))
 
 
 def ranges(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
-    """All of `arange(start, end)` laid end to end, with their offsets."""
+    """Concatenate every `arange(start, end)`, and return the result with its offsets."""
     sizes = ends - starts
     offsets = offsets_of(sizes)
     return np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(sizes), offsets
 
 
 def select(offsets: Ints, lists: Ints) -> tuple[Ints, Ints]:
-    """The items of the chosen lists, with their new offsets."""
+    """Return the indices of the chosen lists' items, and the offsets of those lists among them."""
     return ranges(offsets[lists], offsets[lists + 1])
 
 
@@ -49,7 +49,7 @@ def count_in(offsets: Ints, flags: NDArray[Any]) -> Ints:
 
 
 def runs(offsets: Ints, size: int) -> Iterator[tuple[int, int]]:
-    """Cut the lists into consecutive runs of about `size` items."""
+    """Yield (first, stop) ranges of consecutive lists that hold about `size` items each."""
     cuts = np.searchsorted(offsets, np.arange(offsets[0] + size, offsets[-1], size))
     return pairwise(sorted({0, *cuts.tolist(), len(offsets) - 1}))
 
@@ -65,6 +65,9 @@ def sigmoid(scores: Floats) -> Floats:
 
 
 def renumbering(old: Sequence[Hashable], new: Sequence[Hashable]) -> Ints:
-    """Each old name's index among the new, or -1; and one more -1, so that -1 maps to itself."""
+    """Return the index of each old name among the new names, or -1 if it is not there.
+
+    The result ends in an extra -1, so that looking up an unknown label (-1) gives -1 again.
+    """
     number = {name: i for i, name in enumerate(new)}
     return np.array([*(number.get(name, -1) for name in old), -1])

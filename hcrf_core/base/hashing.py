@@ -30,7 +30,7 @@ def key_of(items: NDArray[Any]) -> np.uint64:
 
 
 def text_key(text: str) -> np.uint64:
-    """The key that kernels give these code points."""
+    """Hash a Python string to the same key that `key_of` gives its code points."""
     key = int(SEED)
     for item in [*map(ord, text), len(text)]:
         key = (key ^ item) * int(_ODD) % 2**64
@@ -83,7 +83,7 @@ def _same(a: NDArray[Any], b: NDArray[Any]) -> bool:
 
 
 class KeyIndex:
-    """Numbers keys in order of arrival. `ABSENT` is never numbered."""
+    """A hash table that gives keys consecutive ids in the order added. `ABSENT` gets none."""
 
     def __init__(self, keys: Keys | None = None) -> None:
         self._count = 0
@@ -98,7 +98,7 @@ class KeyIndex:
         return self._keys[: self._count]
 
     def add(self, keys: Keys) -> Ints:
-        """Each key's number, new or old; -1 for `ABSENT`."""
+        """Add the keys that are new, and return every key's id, or -1 for `ABSENT`."""
         ids, done = np.empty(len(keys), np.int32), 0
         while True:
             taken, self._count = _add(self.table, self._keys, self._count, keys[done:], ids[done:])
@@ -108,7 +108,7 @@ class KeyIndex:
             self._reserve(4 * self._count + 1024)
 
     def find(self, keys: Keys) -> Ints:
-        """Each key's number, or -1."""
+        """Return each key's id, or -1 if it was never added."""
         ids = np.empty(keys.shape, np.int32)
         _find(self.table, self._keys, keys.reshape(-1), ids.reshape(-1))
         return ids
@@ -121,7 +121,7 @@ class KeyIndex:
 
 @helper
 def slot_of(table: Ints, known: Keys, key: np.uint64) -> int:
-    """The slot that holds the number of `key`, or the free one where it would go."""
+    """Return the hash table's slot for `key`: the one with its id, or else the first free one."""
     mask = len(table) - 1
     slot = np.int64(key >> _HALF) & mask
     while table[slot] >= 0 and known[table[slot]] != key:

@@ -70,8 +70,8 @@ event.register("numba:compile", _CompileNotice())
 
 @helper
 def unsigned_range(start: int, stop: int) -> range:
-    """A range of indices known not to be negative, which spares Numba a test at each use.
+    """Return a range of unsigned indices, which spares Numba its check for negative ones.
 
-    They are unsigned: use them to index, not to compute.
+    Use them only to index: arithmetic that mixes signed and unsigned integers can give floats.
     """
     return range(np.uint64(start), np.uint64(stop))

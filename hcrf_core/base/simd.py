@@ -1,8 +1,9 @@
-"""Vectors of eight float64 for kernels, which LLVM maps to whatever the processor has.
+"""SIMD vectors of eight float64 values, which LLVM compiles to the processor's instructions.
 
-Lattices have tens of states, too few for automatic vectorising to pay. Each operation here has a
-NumPy body, which says what it means and runs when Numba is off, and a compiled twin. Operators
-and two-argument functions take any mix of vectors and floats.
+Lattices have tens of states, too few for the compiler's automatic vectorising to pay. Each
+operation here has a NumPy body, which defines its meaning and runs when Numba is disabled, and an
+LLVM implementation that kernels use. Operators and functions of two arguments accept any mix of
+vectors and floats.
 """
 
 import ctypes
@@ -40,8 +41,8 @@ _vector = _VectorType()
 register_model(_VectorType)(lambda manager, type_: models.PrimitiveModel(manager, type_, _DOUBLES))
 
 
-# glibc hands freed memory back to the system, which must then map it again page by page, unless it
-# has seen a large block freed. This shows it one, so that work space is reused.
+# glibc returns large freed blocks to the system, so that each new work array costs page faults.
+# Freeing one large block raises its threshold for doing so, and later work arrays are then reused.
 np.empty(30 << 20, np.uint8)
 
 
@@ -59,7 +60,10 @@ def aligned(*shape: int, value: float | None = None) -> Floats:
 
 
 def _compiled(emit: Callable[..., Any], result: Any = _vector) -> Callable[[Function], Function]:
-    """Give a function a compiled twin: `emit(builder, *operands)` writes its instructions."""
+    """Register a function's LLVM implementation, whose instructions `emit` writes.
+
+    `emit` is called with the IR builder and the operands. `result` is the Numba return type.
+    """
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values, signature.args, strict=True)
@@ -89,7 +93,7 @@ def _compiled(emit: Callable[..., Any], result: Any = _vector) -> Callable[[Func
 
 
 def _operand(context: Any, builder: Any, value: Any, type_: Any) -> Any:
-    """An array's data pointer, a float repeated in every lane, or anything else as it is."""
+    """Convert an argument for LLVM: an array to its data pointer, and a float to a vector."""
     if isinstance(type_, types.Array):
         return context.make_array(type_)(context, builder, value).data
     if isinstance(type_, types.Float):
@@ -116,6 +120,8 @@ def _smaller(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _fold(combine: Callable[..., Any]) -> Callable[..., Any]:
+    """Return an `emit` function that reduces a vector to one float with `combine`."""
+
     def emit(builder: Any, vector: Any) -> Any:
         for step in (4, 2, 1):
             other = _shuffle(builder, vector, [lane ^ step for lane in range(WIDTH)])
@@ -186,6 +192,7 @@ def prefetch(array: Any, at: Any) -> None:
 
 @_compiled(lambda builder, x: x)
 def splat(x: float) -> Vector:
+    """Return a vector of eight copies of `x`."""
     return np.full(WIDTH, x)
 
 

@@ -1,4 +1,4 @@
-"""What the gold labels say of each token, as a few kinds of token and a table of their outputs."""
+"""The constraints that gold labels put on each token's state, and the softmax-margin costs."""
 
 from dataclasses import dataclass
 
@@ -10,25 +10,30 @@ from hcrf_core.crf.design import Design
 from hcrf_core.crf.labelled_fields import LabelledFields
 from hcrf_core.crf.states import UNKNOWN
 
-# Softmax-margin costs (Gimpel and Smith, 2010): in training, a rival labelling is handed this much
-# for each token that it labels wrongly and for each field's start that it misses.
+# Softmax-margin costs (Gimpel and Smith, 2010). In training, a labelling's score is raised by this
+# much for each token that it labels wrongly and for each start of a field that it misses.
 WRONG_TOKEN, MISSED_START = 1.5, 1.0
 
 
 @dataclass(frozen=True)
 class TokenConstraints:
-    """Tokens with the same labels and the same place in their field have one role."""
+    """The states that each token's gold labels allow.
 
-    group_of: Ints  # for each case's tokens in turn
-    states: Bools  # (roles, states): those that agree with the labels
-    edges: Bools  # (roles, outputs): the begin and end of a labelled field
-    labelled: Bools  # by role
+    Tokens form one *group* if they have the same labels and agree on whether they begin and end
+    their field. The tables have a row for each group, which keeps them small.
+    """
+
+    group_of: Ints  # each token's group, in the order of `LabelledFields.token_labels`
+    states: Bools  # (groups, states): those that agree with the labels
+    edges: Bools  # (groups, outputs): the begin and end of a labelled field
+    labelled: Bools  # by group: whether its field label or token label is known
 
     @classmethod
     def find(cls, design: Design, gold_fields: LabelledFields) -> "TokenConstraints":
-        """`cases` are numbered as the design's states are."""
+        """Group the tokens. The labels of `gold_fields` must be numbered as in `design.states`."""
         states, offsets = design.states, gold_fields.offsets
         edge_flags, filled = np.zeros(offsets[-1], np.int64), sizes_of(offsets) > 0
+        # Bit 0 flags a field's first token, and bit 1 its last.
         edge_flags[offsets[:-1][filled]] += 1
         edge_flags[offsets[1:][filled] - 1] += 2
         shape = len(states.field_labels) + 1, len(states.token_labels) + 1, 4
@@ -47,20 +52,21 @@ class TokenConstraints:
         return cls((used.cumsum() - 1)[codes], states.allowed(fields, tokens), edges, labelled)
 
     def outputs(self) -> Bools:
-        """(roles, outputs): those that the labels speak for."""
+        """Flag the outputs that agree with each group's labels; an unlabelled group has none."""
         outputs = self.edges.copy()
         outputs[:, : self.states.shape[1]] = self.states & self.labelled[:, None]
         return outputs
 
     def mask(self) -> Floats:
-        """(roles, outputs): scores that forbid the states that disagree."""
+        """Return (groups, outputs) scores: -inf for states that contradict the labels, else 0."""
         return self._on_other_states(-np.inf)
 
     def margins(self) -> Floats:
-        """(roles, outputs): scores that add each labelling's cost to it, when segmenting."""
+        """Return (groups, outputs) scores that add the softmax-margin cost to each labelling."""
         costs, S = self._on_other_states(WRONG_TOKEN), padded(self.states.shape[1])
         begins = slice(S, (S + costs.shape[1]) // 2)
         starts = self.edges[:, begins].any(axis=1)
+        # Charge every state at a true start, and refund the charge if a field begins there.
         costs[starts, :S] += MISSED_START
         costs[starts, begins] -= MISSED_START
         return costs

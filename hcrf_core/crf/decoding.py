@@ -1,7 +1,7 @@
 """Labelling rows: the most probable field labels, then the best token labels given those.
 
-Fields are chosen with their tokens' labels summed out, so the labelling shown is the one with
-the highest row confidence.
+Fields are chosen with their tokens' labels summed out, so the labelling returned is the one
+with the highest row confidence.
 """
 
 import numpy as np
@@ -28,7 +28,11 @@ from hcrf_core.text.lexer import lex
 
 
 class SplitRows:
-    """Rows whose fields are given, scored field by field and ready for the field chain."""
+    """Rows whose field boundaries are given, with each field scored under every label.
+
+    A *sequence* is a run of tokens on which the token chain runs once, and `sequence_of` gives each
+    non-empty field's. Equal fields share a sequence, unless the model is a segmenting one.
+    """
 
     def __init__(self, potentials: Potentials, batch: Batch) -> None:
         design = potentials.layout.design
@@ -64,7 +68,8 @@ class SplitRows:
             )
             log_z += scores[located.stops - 1, S + potentials.fields.width :][:, :F]
             log_z[:, np.array(design.states.field_labels) == BETWEEN] = -np.inf
-        self.log_probabilities = log_softmax(log_z)  # By sequence, with the fields not linked.
+        # (sequences, field labels), ignoring the neighbouring fields.
+        self.log_probabilities = log_softmax(log_z)
 
     def field_scores(self) -> Floats:
         """(fields, field labels): each field's own log probabilities."""
@@ -140,7 +145,7 @@ def decode_raw(potentials: Potentials, batch: Batch, k: int = 1) -> Prediction:
 
 
 def _fields(rows: Ints, labels: Ints, confidences: Floats) -> Fields:
-    """From a label at each field's first token, and -1 at the others."""
+    """Build `Fields` from an array with a label at each field's first token and -1 elsewhere."""
     firsts = np.flatnonzero(labels >= 0)
     offsets = firsts.searchsorted(rows)
     stops = np.minimum(np.append(firsts[1:], len(labels))[: len(firsts)], rows[1:][owners(offsets)])
@@ -150,7 +155,11 @@ def _fields(rows: Ints, labels: Ints, confidences: Floats) -> Fields:
 def _token_confidences(
     states: States, fields: Fields, labels: Ints, by_state: Floats, by_field: Floats
 ) -> Floats:
-    """P(token label), summed over its states. Those are given the field label if `by_field` is."""
+    """Return the marginal of each token's label, summed over the states with that label.
+
+    If `by_field` is empty, `by_state` holds the states' marginals. Otherwise it holds them
+    conditional on the field label, and `by_field` holds the field labels' marginals.
+    """
     out = np.empty(len(labels))
     sharing = *states.by_token_label, states.field_of
     _add_states(*sharing, fields.firsts, fields.stops, labels, by_state, by_field, out)

@@ -14,7 +14,7 @@ from hcrf_core.features.templates import FeatureSet
 from hcrf_core.lattice.segment_graph import Segments
 
 Structure = Literal["fields", "tokens", "chain"]
-ANY_FIELD = "(any field)"  # Rare labels share what is learnt of where fields begin and end.
+ANY_FIELD = "(any field)"  # Begin and end weights that all labels share, which helps the rare ones.
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,16 @@ class Graph:
 
 @dataclass(frozen=True)
 class Design:
-    """Features have a weight in some of the *columns*; a token's *outputs* are sums of columns.
+    """A model's graph, feature set and states, and the scores that follow from them.
 
-    The outputs are the scores that a lattice takes: one a state and, when segmenting, one a field
-    label for beginning at the token and one for ending there, each group padded.
+    A feature weight belongs to a feature and a *tag*. A tag is a scope and a label: ("token",
+    "TempValue") applies to every state with that token label, ("field", "TempF") to every state of
+    that field label, and the scopes "begin" and "end" to a field's first and last token when
+    segmenting.
+
+    A token's *outputs* are the scores that a lattice takes, each a sum over some tags. There is one
+    for each state and, when segmenting, one for each field label beginning at the token and one for
+    it ending there. Each of these groups is padded to the vector width.
     """
 
     graph: Graph
@@ -56,30 +62,31 @@ class Design:
 
     @property
     def matcher_names(self) -> list[str]:
+        """The names of the gazetteers and then of the patterns."""
         return [*self.features.gazetteers, *self.features.patterns]
 
     @cached_property
     def tags(self) -> list[tuple[str, str]]:
-        """Each column's role (token, field, begin or end) and label."""
+        """Each tag's scope (token, field, begin or end) and label, in sorted order."""
         return self._tags_and_outputs[0]
 
     @cached_property
     def output_tags(self) -> Bools:
-        """(outputs, columns): the columns that each output adds up."""
+        """An (outputs, tags) matrix that flags the tags whose weights each output sums."""
         return self._tags_and_outputs[1]
 
     @cached_property
     def _tags_and_outputs(self) -> tuple[list[tuple[str, str]], Bools]:
         states, graph = self.states, self.graph
         S, F = padded(len(states)), padded(len(states.field_labels))
-        alone = ~states.has_spans
+        spanless = ~states.has_spans
         outputs: dict[tuple[str, str], list[int]] = {}
         for s, (f, k) in enumerate(
             zip(states.field_of.tolist(), states.token_of.tolist(), strict=True)
         ):
-            if not alone[f]:
+            if not spanless[f]:
                 outputs.setdefault(("token", states.token_names[k]), []).append(s)
-            if alone[f] or not graph.plain:
+            if spanless[f] or not graph.plain:
                 outputs.setdefault(("field", states.field_labels[f]), []).append(s)
         for f, label in enumerate(states.field_labels if graph.segment else ()):
             outputs["begin", label], outputs["end", label] = [S + f], [S + F + f]

@@ -15,9 +15,11 @@ _TOKENS_AT_ONCE = 2000  # So that the keys stay in the processor's cache.
 
 
 class FeatureLists(NamedTuple):
-    """Item `i` has `common` features from `bounds[i, 0]` on, and `rare` ones from `bounds[i, 1]`.
+    """The feature ids of each item, which is a token or a token type.
 
-    The common ones are those with a row (see `wiring`). Both lists end in `AHEAD` zeros.
+    Item `i` has `common[bounds[i, 0]:bounds[i + 1, 0]]` and `rare[bounds[i, 1]:bounds[i + 1, 1]]`.
+    Common features are those with a precomputed row of outputs (see `sparse_weights.py`). Both
+    lists end in `AHEAD` zeros, so that prefetching may read past the last item.
     """
 
     bounds: NDArray[np.uint32]
@@ -27,7 +29,7 @@ class FeatureLists(NamedTuple):
 
 
 class Encoded(NamedTuple):
-    """A token's score is that of its type, summed once, plus that of its context."""
+    """A batch's features: those of each token type, scored once, and of each token's context."""
 
     types: FeatureLists
     tokens: FeatureLists
@@ -71,7 +73,10 @@ def _look_up(
 def _pack(
     ids: Ints, rows: int, groups: Ints, last_group: Ints, bounds: Ints, common: Ints, rare: Ints
 ) -> None:
-    """Append the known features of `ids`, (templates, tokens); once a group if there are groups."""
+    """Append the known features in `ids`, (templates, tokens), to `common` and `rare`.
+
+    If `groups` is not empty, it gives each token's field, and a feature is kept once a field.
+    """
     commons, rares = np.uint64(bounds[0, 0]), np.uint64(bounds[0, 1])
     for i in range(ids.shape[1]):
         for j in range(len(ids) if len(groups) else 0):
@@ -80,7 +85,8 @@ def _pack(
                 if last_group[feature] == groups[i]:
                     ids[j, i] = -1
                 last_group[feature] = groups[i]
-        # Always write, and step on only past a keeper: branches here would be mispredicted.
+        # Write to both lists, and advance only the one that the feature belongs to, if any. This
+        # avoids branches, which the processor would often mispredict.
         for j in range(len(ids)):
             feature = ids[j, i]
             common[commons] = rare[rares] = max(feature, 0)

@@ -25,23 +25,27 @@ from hcrf_core.text.characters import decode
 
 @dataclass(frozen=True)
 class LabelledFields:
-    """All that training keeps of a batch: its distinct labelled fields, and rows of those."""
+    """What training keeps of a batch: its distinct labelled fields, and the rows that use them.
+
+    Fields with the same tokens and labels are stored once. `string_of`, `firsts`, `stops` and
+    `labels` have one entry for each distinct field.
+    """
 
     strings: Strings  # what was lexed
-    rows: Ints  # offsets into `case_of`
-    distinct_of: Ints  # int32, by placed field
-    string_of: Ints  # by case, as the next three
+    rows: Ints  # offsets into `distinct_of`
+    distinct_of: Ints  # int32: which distinct field each non-empty field of the rows is
+    string_of: Ints  # the index in `strings` of the string that holds the field
     firsts: Ints
     stops: Ints
     labels: Ints
-    token_labels: Ints  # for each case's tokens in turn
+    token_labels: Ints  # for the tokens of each distinct field in turn
     field_names: Sequence[str]
     token_names: Sequence[str]
     lost_spans: Ints  # fields of the batch with a span in which no token starts
 
     @property
     def offsets(self) -> Ints:
-        """By case, into `token_labels`."""
+        """Where each distinct field's tokens start in `token_labels`."""
         return offsets_of(self.stops - self.firsts)
 
     def renumbered(
@@ -94,7 +98,8 @@ def find_labelled_fields(batch: Batch, strings: Strings, located: FieldBounds) -
     span_offsets = np.append(gold.span_offsets, gold.span_offsets[-1])
     origin = located.origin % (len(batch.texts) + 1)
 
-    # Two fields are one case if this description of them is the same.
+    # Describe each field as a list of integers: its start, end and label, and then the start, end
+    # and label of each span. Fields with equal descriptions are stored once.
     spans, offsets = select(span_offsets, origin)
     heads = 3 * (offsets + np.arange(len(offsets)))
     description = np.empty(heads[-1], np.int32)
@@ -109,7 +114,8 @@ def find_labelled_fields(batch: Batch, strings: Strings, located: FieldBounds) -
     description[at + 2] = gold.span_labels[spans]
     distinct_of, fields = distinct(description, heads[:-1], heads[1:])
 
-    # Lay the cases' ink end to end, and look each token's start up among the spans' starts.
+    # Find the span in which each token starts. Both are measured in non-space characters, along the
+    # concatenated text of the distinct fields that have spans.
     tokens, offsets = ranges(located.firsts[fields], located.stops[fields])
     spans, spans_by_field = select(span_offsets, origin[fields])
     field_of, field_of_span = owners(offsets), owners(spans_by_field)

@@ -1,4 +1,8 @@
-"""The weight vector: the vocabulary's weights, then those of the graph's links."""
+"""The layout of the weight vector: feature weights first, then link weights.
+
+*Link* weights are those that no token feature multiplies: transitions, starts and ends, label
+pairs, and the features of whole segments.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +31,7 @@ _FLAGS = {
 
 
 class LinkWeights(NamedTuple):
-    """One array for each kind of link. S counts states and F field labels, neither padded."""
+    """The link weights as arrays. S counts states and F field labels, neither padded."""
 
     pair: Floats  # (S,) a token label with its field label: the paper's equation 7
     token_start: Floats  # (S,)
@@ -36,7 +40,7 @@ class LinkWeights(NamedTuple):
     field_start: Floats  # (F,)
     field_end: Floats  # (F,)
     field_step: Floats  # (F, F): equation 5
-    segment: Floats  # (exact lengths + marks, F)
+    segment: Floats  # (exact lengths + matchers, F)
 
 
 @dataclass(frozen=True)
@@ -57,7 +61,7 @@ class WeightLayout:
         return index_sparse_weights(self.vocabulary, self.design.output_tags)
 
     def dense_part(self, weights: Floats) -> Floats:
-        """(dense features, columns), as a view."""
+        """Return a (dense features, tags) view of the weights of features that have every tag."""
         tags = len(self.design.tags)
         return weights[: self.vocabulary.dense * tags].reshape(-1, tags)
 
@@ -70,7 +74,7 @@ class WeightLayout:
         )
 
     def pack(self, gradients: LinkWeights) -> Floats:
-        """The transpose of `unpack`: the gradient by the links' weights."""
+        """Sum the gradients of the entries that share each link weight: the transpose of `unpack`."""
         flat = np.concatenate([part.ravel() for part in gradients])
         return np.bincount(self._ties[0] + 1, flat)[1:]
 
@@ -143,7 +147,11 @@ class WeightLayout:
         )
 
     def features_for(self, design: Design, kept: Bools | None = None) -> FeatureCounts:
-        """Our features as if counted under another design, seen where we have `kept` weights."""
+        """Convert this vocabulary to feature counts under another design.
+
+        A feature counts as seen with each tag for which it has a weight, or with `kept`, a weight
+        that is flagged there. Tags and templates that `design` lacks are left out.
+        """
         ours = self.vocabulary
         tag = renumbering(self.design.tags, design.tags)[ours.tags]
         template = renumbering(self.design.features.templates, design.features.templates)[
@@ -158,7 +166,7 @@ class WeightLayout:
         )
 
     def feature_name(self, feature: int) -> str:
-        """Such as `first & lower[+1]=mph`. A value is left out where there is only one."""
+        """Return a name such as `first & lower[+1]=mph`. A flag is written without a value."""
         vocabulary = self.vocabulary
         terms = self.design.features.templates[vocabulary.templates[feature]].split("&")
         values = vocabulary.values[feature].split(SEPARATOR)
@@ -170,7 +178,7 @@ class WeightLayout:
         )
 
     def feature_names(self, weights: Ints) -> list[WeightName]:
-        """Some of the vocabulary's weights as (feature, role, label)."""
+        """Return (feature name, scope, label) for each of these indices of feature weights."""
         features = self.vocabulary.offsets.searchsorted(weights, "right") - 1
         tags = (self.design.tags[c] for c in self.vocabulary.tags[weights])
         return [(self.feature_name(f), *tag) for f, tag in zip(features, tags, strict=True)]

@@ -1,7 +1,8 @@
-"""The negative log-likelihood of labelled rows, and its gradient (the paper's equations 2 and 3).
+"""The negative log-likelihood of labelled rows, and its gradient (Goel's equations 2 and 3).
 
-A row costs log Z, over all its labellings, less log Z over those that agree with what is known.
-Where only one labelling agrees, the second is a dot product with counts that never change.
+A row's loss is log Z over all its labellings, minus log Z over those that agree with its known
+labels. If only one labelling agrees, the second term is the dot product of the weights with the
+empirical feature counts, which are computed once.
 """
 
 from collections.abc import Iterable
@@ -42,11 +43,12 @@ Terms = list[tuple[Partition, float]]
 
 
 class Likelihood:
-    """Holds encoded batches. `evaluate` is a pure function of the weights.
+    """The training objective over some encoded batches. `evaluate` depends only on the weights.
 
-    A share `unlinked` of a tuple's cost is taken with its fields not linked, so that a field's own
-    scores must be able to label it even where the order of the training rows would. With `margin`,
-    a raw string's rival labellings get a head start for their mistakes; see `roles`.
+    The fraction `unlinked` of each row's loss is computed without the transitions between fields.
+    That makes the model learn to label a field from its own text, even where the order of the
+    training rows would be enough. With `margin`, a segmenting model uses the softmax-margin loss;
+    see `constraints.py`.
     """
 
     def __init__(self, layout: WeightLayout, unlinked: float = 0.0, margin: bool = False) -> None:
@@ -55,7 +57,8 @@ class Likelihood:
         self._batches: list[tuple[Encoded, Terms]] = []
         self._workspace = aligned(MESSAGES_KEPT)  # The system gives it memory only as it is used.
         self._known = np.zeros(layout.size)
-        self.uses = np.zeros(layout.size)  # Of each weight by the labels, unknown ones shared out.
+        # Each weight's count under the gold labels, with unknown labels weighted uniformly.
+        self.uses = np.zeros(layout.size)
 
     def add(self, gold_fields: LabelledFields) -> None:
         """Add labelled rows, whose labels are numbered as the layout's states are."""
@@ -78,20 +81,20 @@ class Likelihood:
             )
             > 0
         )
-        is_open = count_in(gold_fields.rows, ambiguous[gold_fields.distinct_of]) > 0
+        partly_labelled = count_in(gold_fields.rows, ambiguous[gold_fields.distinct_of]) > 0
         zero = np.zeros(self.layout.size)
-        for rows in (is_open, ~is_open):
+        for rows in (partly_labelled, ~partly_labelled):
             if rows.any():
                 agreeing = self._agreeing(gold_fields, constraints, rows, segments)
                 uses = self._sum(zero, [(encoded, [(agreeing, 1.0)])])[1]
                 self.uses += uses
-                if rows is is_open:
+                if rows is partly_labelled:
                     terms.append((agreeing, -1.0))
                 else:
                     self._known += uses
 
     def add_unlabelled(self, batch: Batch) -> None:
-        """Add rows that cost their log Z alone."""
+        """Add rows whose term in the loss is just log Z, as entropy regularisation needs."""
         if self.layout.design.graph.segment:
             self._add(lex(batch.whole()), batch.rows[:0], batch.rows[:0])
         else:
@@ -120,7 +123,7 @@ class Likelihood:
         return loss - float(np.einsum("i,i", weights, self._known)), gradient
 
     def expectations(self, weights: Floats) -> Floats:
-        """How often the model expects each weight to be used, whatever the labels say."""
+        """Return each weight's expected count under the model, ignoring the gold labels."""
         free = [(e, [(replace(terms[0][0], added=None), 1.0)]) for e, terms in self._batches]
         return self._sum(weights, free)[1]
 
@@ -149,7 +152,7 @@ class Likelihood:
         mask = ExtraScores(
             constraints.mask(), constraints.group_of[used[owners(gold_fields.offsets)]]
         )
-        if segments:  # Each field is a case of its own, in order.
+        if segments:  # When segmenting, every field is distinct and they are in row order.
             graph = segments.given(firsts[firsts < stops], stops[firsts < stops])
             return SegmentPartition(offsets[by_row], tokens, mask, *graph)
         sequence_of = offsets_of(used)[gold_fields.distinct_of[fields]]

@@ -59,7 +59,7 @@ def compare(batch: Batch, prediction: Prediction, states: States) -> Comparison:
     gold_fields = gold_fields.renumbered(field_names, token_names)
     gold_labels, between = gold_fields.labels[gold_fields.distinct_of], field_names.index(BETWEEN)
 
-    # From here on, tokens are numbered through the rows, as often as they occur.
+    # From here on, tokens are numbered in row order, and a repeated field counts each time.
     gold_at, guess_at = (offsets_of(side.stops - side.firsts) for side in (located, guess))
     gold_field, guess_field = owners(gold_at), owners(guess_at)
     row_of = owners(located.rows)[gold_field]
@@ -116,6 +116,7 @@ def compare(batch: Batch, prediction: Prediction, states: States) -> Comparison:
 
 
 def _at(values: Ints, indices: Ints) -> Ints:
+    """Return `values[indices]`, with `NOTHING` for an index of -1 or one just past the end."""
     return np.append(values, NOTHING)[indices]
 
 

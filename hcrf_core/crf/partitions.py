@@ -15,7 +15,8 @@ from hcrf_core.lattice.segmenter import Segmenter
 
 # Scores are made and used about this many at a time, which keeps them in the processor's cache.
 SCORES_AT_ONCE = 1 << 17
-# Messages are kept from the forward pass for the backward one; past this many, they are made again.
+# Up to this many floats of forward messages are kept for the backward pass. The rest are
+# recomputed, which bounds the memory.
 MESSAGES_KEPT = 24 << 20
 
 
@@ -27,12 +28,12 @@ class ExtraScores(NamedTuple):
 
 
 class BatchPass:
-    """One evaluation on one batch: hands out scores and takes marginals back."""
+    """One evaluation of one batch. It computes token scores, and adds marginals to the gradient."""
 
     def __init__(
         self, potentials: Potentials, encoded: Encoded, gradient: Gradient, workspace: Floats
     ) -> None:
-        self.workspace = workspace  # For messages.
+        self.workspace = workspace  # This holds forward messages until the backward pass.
         self.potentials, self.gradient, self._encoded = potentials, gradient, encoded
         self._types = potentials.type_scores(encoded)
         self._by_type = aligned(*self._types.shape, value=0.0)
@@ -76,6 +77,7 @@ class TuplePartition(_Sequences):
     unlinked: float  # the share of log Z that is taken with the fields not linked
 
     def evaluate(self, work: BatchPass, sign: float) -> float:
+        """Return `sign` times the rows' summed log Z, and add its gradient to `work`."""
         potentials, gradient = work.potentials, work.gradient
         tokens, F = potentials.tokens, len(potentials.parts.field_start)
         pieces = list(runs(self.offsets, SCORES_AT_ONCE // tokens.width))
@@ -129,10 +131,10 @@ class TuplePartition(_Sequences):
 
 @dataclass(frozen=True)
 class SegmentPartition(_Sequences):
-    """Rows of tokens, one sequence each, to be cut into fields as `lanes` allows."""
+    """Rows of tokens, one sequence each, which may be cut into fields as `graph` allows."""
 
     graph: SegmentGraph
-    signature_features: Floats  # the features of each kind of segment
+    signature_features: Floats  # (signatures, segment features)
 
     def evaluate(self, work: BatchPass, sign: float) -> float:
         potentials, gradient = work.potentials, work.gradient

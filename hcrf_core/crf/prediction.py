@@ -1,4 +1,4 @@
-"""What decoding finds, and the same laid out as users see it."""
+"""The result of decoding, and its conversion to the fields and spans that users see."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -29,10 +29,11 @@ class Prediction:
     tokens: Tokens
     fields: Fields  # the best labelling of each row
     confidences: Floats  # by row
-    token_labels: Ints  # for each field's tokens in turn; those never shown too
+    token_labels: Ints  # for each field's tokens in turn, in fields without spans too
     token_confidences: Floats
     others: list[tuple[Fields, Floats]]  # the runners-up; a probability is 0 where they run out
-    # For rows that came split: each field's index in the batch, and where it starts when lexed.
+    # These are set only if the fields were given. They hold each field's index in the batch, and
+    # the index of its first character in the lexed text.
     origin: Ints | None = None
     char_starts: Ints | None = None
 
@@ -46,12 +47,12 @@ class OutputFields(NamedTuple):
     confidences: Floats
     starts: Ints | None  # in the raw string
     ends: Ints | None
-    output_index: Ints  # where each of the prediction's fields went, or -1
+    output_index: Ints  # the index here of each of the prediction's fields, or -1
 
 
 class OutputSpans(NamedTuple):
-    offsets: Ints  # by shown field
-    present: Bools  # by shown field
+    offsets: Ints  # by output field
+    present: Bools  # by output field
     texts: Strings
     starts: Ints
     ends: Ints
@@ -62,7 +63,7 @@ class OutputSpans(NamedTuple):
 def output_fields(
     batch: Batch, prediction: Prediction, fields: Fields, states: States
 ) -> OutputFields:
-    """Put empty fields back in their places, or cut fields out of raw strings."""
+    """Return the fields to output: given ones with the empty ones restored, or those cut out."""
     if prediction.origin is not None:
         labels, confidences = np.full(len(batch.texts), UNKNOWN), np.full(len(batch.texts), np.nan)
         labels[prediction.origin], confidences[prediction.origin] = (
@@ -84,7 +85,7 @@ def output_fields(
 
 
 def output_spans(prediction: Prediction, output: OutputFields, states: States) -> OutputSpans:
-    """One span a token, for the shown fields whose label has spans."""
+    """Return one span for each token of the output fields whose label has spans."""
     fields, tokens = prediction.fields, prediction.tokens
     present = (output.labels != UNKNOWN) & states.has_spans[output.labels]
     chosen = np.flatnonzero(np.append(present, False)[output.output_index])

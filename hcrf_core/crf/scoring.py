@@ -25,7 +25,7 @@ from hcrf_core.lattice.recursions import Counts
 class WeightTable(NamedTuple):
     """The vocabulary's weights, or their gradient."""
 
-    dense: Floats  # (wires.rows, outputs): those features' columns already added up
+    dense: Floats  # (sparse_index.rows, outputs): each common feature's score for each output
     sparse: Floats  # by weight
     sparse_index: SparseIndex
 
@@ -61,11 +61,11 @@ class Potentials:
         return self._chains[strength]
 
     def type_scores(self, encoded: Encoded) -> Floats:
-        """(types, outputs)."""
+        """Return the (token types, outputs) scores of the features that read only the token."""
         return self._scores(encoded.types, self._bias, np.arange(len(encoded.types.base)))
 
     def scores(self, encoded: Encoded, type_scores: Floats, tokens: Ints) -> Floats:
-        """(tokens, outputs)."""
+        """Return the (tokens, outputs) scores of these tokens: their types' plus their contexts'."""
         return self._scores(encoded.tokens, type_scores, tokens)
 
     def _scores(self, lists: FeatureLists, base: Floats, items: Ints) -> Floats:
@@ -75,7 +75,7 @@ class Potentials:
 
 
 class Gradient:
-    """Adds up gradients by scores into one by weights: the transpose of `Potentials`."""
+    """Accumulates the gradient of the weights from marginals: the transpose of `Potentials`."""
 
     def __init__(self, layout: WeightLayout) -> None:
         self._layout, outputs = layout, len(layout.design.output_tags)
@@ -87,7 +87,10 @@ class Gradient:
     def add_scores(
         self, encoded: Encoded, by_type: Floats, tokens: Ints, marginals: Floats
     ) -> None:
-        """Leaves the share of the tokens' types in `by_type`, for `add_types`."""
+        """Add the marginals to the gradient of the tokens' context features.
+
+        They are also summed by token type in `by_type`, which goes to `add_types` at the end.
+        """
         _scatter(self._table, encoded.tokens, tokens, by_type, marginals)
 
     def add_types(self, encoded: Encoded, by_type: Floats) -> None:
@@ -116,6 +119,7 @@ def _add_counts(targets: tuple[Floats, ...], counts: Counts) -> None:
 
 @helper
 def _next_base(lists: FeatureLists, item: int) -> int:
+    """Return the base row of an item a little further on, for prefetching."""
     return lists.base[min(item + 4, len(lists.base) - 1)]
 
 
@@ -127,12 +131,13 @@ def _fetch_pair(row: Floats, a: int, b: int) -> None:
 
 @helper
 def _row(table: WeightTable, lists: FeatureLists, f: int, a: int, b: int) -> int:
-    """The row of a common feature. Two vectors of a later one's are asked for meanwhile."""
+    """Return the row of common feature `f` of the list, and prefetch that of a later one."""
     _fetch_pair(table.dense[lists.common[f + np.uint64(AHEAD)]], a, b)
     return lists.common[f]
 
 
-# Both kernels take two vectors at a time, at `a` and `b`. The last of an odd number is both.
+# `_score` and `_scatter` work on two vectors of outputs at a time, at offsets `a` and `b`. If the
+# number of vectors is odd, the last step has `a == b`.
 @kernel
 def _score(table: WeightTable, lists: FeatureLists, items: Ints, base: Floats, out: Floats) -> None:
     for i in range(len(items)):

@@ -1,4 +1,7 @@
-"""How the weights of sparse features reach a token's outputs, a vector at a time."""
+"""Adding sparse features' weights to a token's outputs, one SIMD vector at a time.
+
+A sparse feature has weights for only some tags. `Design` defines tags and outputs.
+"""
 
 from typing import NamedTuple
 
@@ -10,29 +13,32 @@ from hcrf_core.base.jit import helper, kernel, unsigned_range
 from hcrf_core.base.simd import WIDTH, add_to, aligned, load, prefetch, total
 from hcrf_core.crf.vocabulary import Vocabulary
 
-# Adding a row of outputs costs far less than following a feature's wires. So common sparse
-# features follow them once, into a row of their own, as long as the rows stay near the processor.
+# Adding a ready-made row of outputs is much faster than adding a feature's weights one by one. So a
+# feature that was seen at least `_COMMON` times has its weights expanded into such a row once an
+# evaluation. `_MAX_CELLS` keeps the table of rows small enough for the processor's cache.
 _COMMON = 3
 _MAX_CELLS = 1 << 20
 
-AHEAD = 24  # Kernels ask for weights this many features early, as memory is slow to answer.
+AHEAD = 24  # Kernels prefetch this many features ahead, to hide the latency of memory.
 
 
 class SparseIndex(NamedTuple):
-    """A *wire* is the part of one column's outputs that lies in one vector.
+    """Says which outputs each weight of a sparse feature is added to.
 
-    Feature `i` has entries `offsets[i]:offsets[i + 1]`, each a weight and a wire; none if dense.
-    The first `rows` features have a row in a table, and their entries point into that table.
+    A tag's outputs are split into SIMD vectors, each with a 0/1 *pattern*. Feature `i` has the
+    entries `offsets[i]:offsets[i + 1]`, one for each weight and each pattern of that weight's tag.
+    A dense feature has none. The first `rows` features have a row in the table of expanded weights,
+    and their entries point into that table instead of into a token's outputs.
     """
 
     offsets: NDArray[np.uint32]
-    entries: NDArray[np.uint32]  # (entries, 3): the weight, its wire, and where that vector starts
-    patterns: Floats  # (wires, WIDTH): 1 at the column's outputs, else 0
+    entries: NDArray[np.uint32]  # (entries, 3): the weight, the pattern, and the first output
+    patterns: Floats  # (patterns, WIDTH): 1 at the tag's outputs, else 0
     rows: int
 
 
 def index_sparse_weights(vocabulary: Vocabulary, output_tags: Bools) -> SparseIndex:
-    """`wiring` is (outputs, columns)."""
+    """Build the index. `output_tags` is the (outputs, tags) matrix of the design."""
     vectors = output_tags.T.reshape(output_tags.shape[1], -1, WIDTH)
     tag, vector = np.nonzero(vectors.any(axis=2))
     patterns = aligned(len(tag), WIDTH)
@@ -51,7 +57,11 @@ def index_sparse_weights(vocabulary: Vocabulary, output_tags: Bools) -> SparseIn
 
 @helper
 def fetch(sparse_index: SparseIndex, weights: Floats, features: Ints, at: int) -> None:
-    """Ask for what the features after `features[at]` will need, one link of the chain at a time."""
+    """Prefetch for the features after `features[at]`.
+
+    A feature's offset leads to its entry, and that to its weight. Each is fetched nearer to its use
+    than the one before, so that its address is already in the cache.
+    """
     prefetch(sparse_index.offsets, np.int64(features[at + np.uint64(AHEAD)]))
     prefetch(
         sparse_index.entries,
@@ -89,9 +99,11 @@ def add_outputs(
 
 @kernel
 def expand_weights(sparse_index: SparseIndex, weights: Floats, table: Floats) -> None:
+    """Add the weights of the common sparse features to their rows of the flattened `table`."""
     add_weights(sparse_index, 0, sparse_index.rows, weights, table)
 
 
 @kernel
 def collect_gradient(sparse_index: SparseIndex, weights: Floats, table: Floats) -> None:
+    """Add the gradient in the rows of `table` to `weights`: the transpose of `expand_weights`."""
     add_outputs(sparse_index, 0, sparse_index.rows, weights, table)

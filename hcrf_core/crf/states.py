@@ -14,7 +14,7 @@ UNKNOWN = -1
 
 @dataclass
 class LabelCounts:
-    """What labelled data shows. Counts from several shards add up."""
+    """How often each field label, and each (field label, token label) pair, occurs in the data."""
 
     fields: Counter[str] = field(default_factory=Counter)
     pairs: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -32,8 +32,8 @@ class States:
     """Pairs are sorted by field label, so each field label has one block of states.
 
     A field label that was never given spans has one state, whose token label is numbered from
-    `len(token_labels)` up and is never shown. Features of its first and last token give it inner
-    structure; several latent states were slower to train and no more accurate.
+    `len(token_labels)` up and is never output. Features of its first and last token describe its
+    inner structure; several latent states were slower to train and no more accurate.
     """
 
     field_labels: list[str]
@@ -43,15 +43,20 @@ class States:
 
     @classmethod
     def choose(cls, seen: LabelCounts, *, tokens: bool, full_product: bool) -> "States":
-        """The pairs seen or, with `full_product`, all. Without `tokens`, one state a label."""
+        """Make a state of each pair that was seen, or with `full_product` of every pair.
+
+        Without `tokens`, token labels are ignored and each field label gets one state.
+        """
         inner: dict[str, set[str]] = {label: set() for label in sorted(seen.fields)}
         if tokens:
             for field_label, token_label in seen.pairs:
                 inner[field_label].add(token_label)
-            hosts = [labels for labels in inner.values() if labels] or list(inner.values())
-            homeless = [group for group in seen.orphans if not any(group <= h for h in hosts)]
-            everywhere = set().union(*homeless, *(hosts if full_product else ()))
-            for labels in hosts:
+            # Token labels from an unlabelled field must fit some field label. If no field label
+            # was seen with all of them, every field label that has spans is given them.
+            label_sets = [labels for labels in inner.values() if labels] or list(inner.values())
+            unmatched = [group for group in seen.orphans if not any(group <= h for h in label_sets)]
+            everywhere = set().union(*unmatched, *(label_sets if full_product else ()))
+            for labels in label_sets:
                 labels |= everywhere
         names = sorted(set().union(*inner.values()))
         number = {name: k for k, name in enumerate(names)}
@@ -70,21 +75,22 @@ class States:
 
     @cached_property
     def blocks(self) -> Ints:
+        """Field label `f` has the states `blocks[f]:blocks[f + 1]`."""
         return offsets_of(np.bincount(self.field_of))
 
     @cached_property
     def has_spans(self) -> Bools:
-        """By field label."""
+        """Whether each field label has token labels."""
         return self.token_of[self.blocks[:-1]] < len(self.token_labels)
 
     @cached_property
     def by_token_label(self) -> tuple[Ints, Ints]:
-        """Offsets by token label into a list of its states."""
+        """Offsets and a list of states, which together give the states of each token label."""
         return offsets_of(np.bincount(self.token_of)), self.token_of.argsort(kind="stable")
 
     @cached_property
     def token_names(self) -> list[str]:
-        """Of every token label. One that is never shown is named after its field label."""
+        """The name of every token label, with "(Label)" for the state of a field without spans."""
         spanless = np.flatnonzero(~self.has_spans)
         return self.token_labels + [f"({self.field_labels[f]})" for f in spanless]
 

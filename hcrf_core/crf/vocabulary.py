@@ -16,19 +16,19 @@ from hcrf_core.crf.design import Design
 from hcrf_core.crf.labelled_fields import LabelledFields
 from hcrf_core.text.lexer import lex
 
-# A feature seen with this share of the columns gets all of them: a full row is added as vectors,
-# and can also count against labels that the feature was never seen with.
+# A feature that was seen with this share of the tags gets a weight for every tag. Such a dense row
+# is quick to add, and lets the feature count against labels that it was never seen with.
 DENSE_SHARE = 0.2
 _TOKENS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
 class FeatureCounts:
-    """Features with how often each occurred, its name, and the columns that it was seen with."""
+    """Features, with each one's count, its template and value, and the tags it was seen with."""
 
     keys: Keys
     counts: Ints
-    support: Bytes  # (features, columns / 8), packed bits
+    support: Bytes  # (features, tags / 8), packed bits
     templates: Ints
     values: Strings
 
@@ -58,7 +58,7 @@ class FeatureCounts:
 
 
 def count_features(design: Design, gold_fields: LabelledFields) -> FeatureCounts:
-    """Count a batch's features. `cases` are numbered as the design's states are."""
+    """Count a batch's features. The labels must be numbered as in `design.states`."""
     featurizer, size = design.featurizer, len(gold_fields.token_labels)
     analysis = featurizer.analyse(lex(gold_fields.strings))
     tokens, offsets = ranges(gold_fields.firsts, gold_fields.stops)
@@ -86,6 +86,7 @@ def _tallies(size: int, width: int) -> tuple[Ints, Bytes, Ints]:
 def _tally(
     ids: Ints, uses: Ints, group_of: Ints, support: Bytes, total: Ints, seen: Bytes, first: Ints
 ) -> None:
+    """Add up each feature's `total` count, the tags it was `seen` with, and its `first` index."""
     for i in range(len(ids)):
         feature = ids[i]
         if feature >= 0:
@@ -98,9 +99,10 @@ def _tally(
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Feature `i` has weights `offsets[i]:offsets[i + 1]`, in the given columns.
+    """The features that have weights.
 
-    The first `dense` features have a weight in every column.
+    Feature `i` has the weights `offsets[i]:offsets[i + 1]`, and `tags` gives each weight's tag. The
+    first `dense` features have a weight for every tag.
     """
 
     keys: Keys
@@ -141,5 +143,5 @@ class Vocabulary:
         return KeyIndex(self.keys)
 
     def unnamed(self) -> "Vocabulary":
-        """Only what looking features up needs."""
+        """Return a smaller copy without the features' names, which lookups do not need."""
         return replace(self, templates=np.empty(0, np.int64), values=Strings.of([]))

@@ -25,7 +25,7 @@ NAMES = (
     "alpha_length", "starts_with_alpha", "capitalized", "all_uppercase", "alpha_id", "symbol",
     "num_length", "before_decimal", "after_decimal", "negative",
     "starting_digit", "unit_digit", "tenth_digit",
-    # Ours.
+    # Attributes that the paper does not have.
     "magnitude", "leading_digits", "short_number", "length",
     "text", "lower", "prefix1", "prefix2", "prefix3", "prefix4",
     "suffix1", "suffix2", "suffix3", "suffix4", "shape", "brief", "form", "outline",
@@ -47,9 +47,11 @@ _ZERO, _MINUS, _POINT, _COMMA = map(ord, "0-.,")
 def attribute_keys(
     characters: Characters, starts: Ints, ends: Ints, wanted: Bools, groups: Ints
 ) -> Keys:
-    """(attributes, pieces): each attribute's key, `ABSENT` where it does not apply.
+    """Hash the attributes of the pieces of text `starts[i]:ends[i]`.
 
-    Pieces `groups[g]:groups[g + 1]` get the attributes flagged in `wanted[g]`, and no others.
+    Returns an (attributes, pieces) array, with `ABSENT` where an attribute does not apply. For
+    pieces `groups[g]:groups[g + 1]`, only the attributes flagged in `wanted[g]` are computed; the
+    other entries are left uninitialised.
     """
     keys = np.empty((len(NAMES), len(starts)), np.uint64)
     _attribute_keys(characters, starts, ends, wanted, groups, np.empty(LONGEST, np.int32), keys)
@@ -124,6 +126,7 @@ def _copy(codes: Ints, out: Ints) -> int:
 
 @helper
 def write_integer(value: int, out: Ints, at: int) -> int:
+    """Write the decimal digits of `value` from `out[at]` on, and return where they end."""
     end, rest = at + 1, value // 10
     while rest:
         end, rest = end + 1, rest // 10

@@ -20,18 +20,24 @@ _EDGE = np.uint64(1)  # The value of a term that looks past the string's end.
 
 
 class Pieces(NamedTuple):
-    """Every token, then every word, then every string. Equal pieces are one *type*."""
+    """The pieces of text that templates read: every token, then every word, then every string.
+
+    Pieces with the same text share a *type*, and attributes are computed once for each type.
+    """
 
     piece_at: Ints  # (3, tokens): the token itself, its word, its string
-    owner: Ints  # (pieces,): equal for pieces of one unit in one string
+    owner: Ints  # (pieces,): equal among the tokens of one string, and among its words
     type_of: Ints  # (pieces,)
     keys: Keys  # (attributes, types)
-    places: Ints  # int16 (places, tokens)
+    places: Ints  # int16 (place names, tokens): the values of `FeatureSet.place_names`
 
 
 @dataclass(frozen=True)
 class Analysis:
-    """Lexed strings with all that templates read. Types of tokens are numbered first."""
+    """Lexed strings, with everything that templates read from them.
+
+    The types of tokens are numbered before those of words and whole strings.
+    """
 
     tokens: Tokens
     pieces: Pieces
@@ -46,7 +52,11 @@ class Analysis:
 
 
 class Featurizer:
-    """Applies a feature set. `own` templates read only the token, so its type decides them."""
+    """Computes the features of a feature set.
+
+    `own` lists the templates that read only the token's own text, which can be scored once for each
+    token type. `context` lists the other templates, and `all` lists both.
+    """
 
     def __init__(self, features: FeatureSet) -> None:
         self.features = features
@@ -66,7 +76,8 @@ class Featurizer:
             self._wanted[unit, names[units == unit]] = True
         tested = [attribute for tests in self._tests for attribute, _ in tests]
         self._wanted[TOKEN, [attributes.LOWER_CASE, *tested]] = True
-        # A word that is also a token has the token's type.
+        # Equal pieces share the type that came first, so tokens also need the attributes wanted of
+        # words and strings, and words need those wanted of strings.
         self._wanted = np.logical_or.accumulate(self._wanted[::-1])[::-1].copy()
         self._place_count = len(features.place_names)
 
@@ -85,6 +96,7 @@ class Featurizer:
         places.fill_places(tokens, found)
         matches = self._matchers.match(tokens, keys[attributes.LOWER_CASE][type_of[:size]])
         fill_match_positions(matches, found[len(places.NAMES) :][: len(self._matchers.names)])
+        # The any-ofs fill the last rows, with 0 where a token passes a test and -1 elsewhere.
         for row, tests in zip(found[::-1], self._tests[::-1], strict=False):
             passes = np.any(
                 [keys[attribute, : units[1]] == key for attribute, key in tests], axis=0
@@ -94,7 +106,7 @@ class Featurizer:
         return Analysis(tokens, pieces, starts, ends, firsts[: units[1]], matches)
 
     def keys(self, analysis: Analysis, templates: Ints, tokens: Ints) -> Keys:
-        """(templates, tokens): each feature's key, or `ABSENT`."""
+        """Return the (templates, tokens) hashes of the features, with `ABSENT` where there is none."""
         keys = np.empty((len(templates), len(tokens)), np.uint64)
         _keys(self._terms, self._seeds, analysis.pieces, templates, tokens, keys)
         return keys

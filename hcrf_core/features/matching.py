@@ -18,7 +18,7 @@ INSIDE, BEGINS, ENDS, WHOLE = range(4)
 
 
 class Matches(NamedTuple):
-    """Tokens `starts[i]:ends[i]` match every mark whose bit is set in `bits[i]`."""
+    """Tokens `starts[i]:ends[i]` match every matcher whose bit is set in `bits[i]`."""
 
     starts: Ints
     ends: Ints
@@ -26,9 +26,9 @@ class Matches(NamedTuple):
 
 
 class MatcherSet:
-    """Gazetteers match whole tokens, ignoring case, accents and spacing. Patterns match text.
+    """A feature set's *matchers*: its gazetteers and then its patterns, numbered in that order.
 
-    Marks are numbered in the order given, gazetteers first.
+    Gazetteers match whole tokens, ignoring case, accents and spacing. Patterns match the text.
     """
 
     def __init__(
@@ -38,20 +38,21 @@ class MatcherSet:
         self._patterns = {
             self.names.index(name): re.compile(pattern) for name, pattern in patterns.items()
         }
-        # An entry is a chain of keys, one for each of its beginnings; the last has its bits.
+        # The hash table acts as a trie. It has a key for every prefix of every entry, and the key
+        # of a complete entry has the bits of the gazetteers that list it.
         entries = lex(Strings.of(entry for listed in gazetteers.values() for entry in listed))
         wanted = np.arange(len(attributes.NAMES))[None] == attributes.LOWER_CASE
         keys = attributes.attribute_keys(
             entries.characters, entries.starts, entries.ends, wanted, entries.offsets[[0, -1]]
         )
-        beginnings = keys[attributes.LOWER_CASE].copy()
-        _chain_keys(entries.offsets, beginnings)
-        self._index = KeyIndex(beginnings)
+        prefixes = keys[attributes.LOWER_CASE].copy()
+        _chain_keys(entries.offsets, prefixes)
+        self._index = KeyIndex(prefixes)
         self._bits = np.zeros(len(self._index.keys), np.int64)
         sizes = np.array([len(listed) for listed in gazetteers.values()], np.int64)
         bits = (1 << np.arange(len(gazetteers))).repeat(sizes)
         filled = entries.offsets[1:] > entries.offsets[:-1]
-        complete = self._index.find(beginnings[entries.offsets[1:][filled] - 1])
+        complete = self._index.find(prefixes[entries.offsets[1:][filled] - 1])
         np.bitwise_or.at(self._bits, complete, bits[filled])
 
     def match(self, tokens: Tokens, lower: Keys) -> Matches:
@@ -82,7 +83,10 @@ class MatcherSet:
 
 
 def fill_match_positions(matches: Matches, out: Ints) -> None:
-    """Write each token's place in a match, or -1, into `out`, int16 (marks, tokens)."""
+    """Write each token's position in a match into `out`, which is int16 (matchers, tokens).
+
+    The position is `INSIDE`, `BEGINS`, `ENDS` or `WHOLE`, or -1 outside any match.
+    """
     out[:] = -1
     _fill(*matches, out)
 
@@ -99,6 +103,7 @@ def _fill(starts: Ints, ends: Ints, bits: Ints, out: Ints) -> None:
 
 @kernel
 def _chain_keys(offsets: Ints, keys: Keys) -> None:
+    """Replace each token's key with the hash of its entry's tokens up to and including it."""
     for i in range(len(offsets) - 1):
         key = SEED
         for t in range(offsets[i], offsets[i + 1]):

@@ -1,9 +1,11 @@
 """Feature templates: the little language in which feature sets are written.
 
 A *term* reads one attribute near a token: `lower`, `shape[-1]`, `word.brief[+1]`, `value.form`,
-or a place or mark such as `first`. A *template* is a conjunction of terms, `first & lower`; it
-yields one feature for each combination of values, and none where a term does not apply. An
-*any-of* is a named disjunction of `attribute=value` tests on a token, usable as a term.
+a place such as `first`, or the name of a gazetteer or pattern.
+
+A *template* is a conjunction of terms, such as `first & lower`. It yields one feature for each
+combination of values, and none where a term does not apply. An *any-of* is a named disjunction of
+`attribute=value` tests on a token, usable as a term.
 """
 
 import re
@@ -33,6 +35,7 @@ class FeatureSet:
 
     @property
     def place_names(self) -> list[str]:
+        """The built-in places, then the matchers and any-ofs, which terms read in the same way."""
         return [*places.NAMES, *self.gazetteers, *self.patterns, *self.any_of]
 
     def check(self) -> None:
@@ -53,7 +56,11 @@ class FeatureSet:
         self.terms()
 
     def terms(self) -> Ints:
-        """(templates, MAX_TERMS, 3): unit, attribute or place, offset; unit -1 past the end."""
+        """Parse the templates into an array of shape (templates, MAX_TERMS, 3).
+
+        A term is its unit (`TOKEN`, `WORD`, `VALUE` or `PLACE`), the index of its attribute or
+        place, and its offset from the token. Unused terms are filled with -1.
+        """
         table = np.full((len(self.templates), MAX_TERMS, 3), -1, np.int64)
         for row, template in zip(table, self.templates, strict=True):
             terms = [self._term(term.strip()) for term in template.split("&")]
@@ -74,8 +81,8 @@ class FeatureSet:
         if match := _TERM.fullmatch(term):
             unit, name, offset = match[1], match[2], int(match[3] or 0)
             if name in attributes.NAMES:
-                kind = {None: TOKEN, "word": WORD, "value": VALUE}[unit]
-                return kind, attributes.NAMES.index(name), offset
+                level = {None: TOKEN, "word": WORD, "value": VALUE}[unit]
+                return level, attributes.NAMES.index(name), offset
             if name in self.place_names and unit is None:
                 return PLACE, self.place_names.index(name), offset
         known = ", ".join([*attributes.NAMES, *self.place_names])

@@ -1,12 +1,15 @@
-"""Exact inference on chains of states: the paper's junction tree (its section 3.4).
+"""Exact inference on linear chains, which make up the junction tree of Goel's section 3.4.
 
-Given a field's label its tokens form a plain chain, and all that the field tells its neighbours is
-one number per label. So one routine serves twice. The token chain has a *block* of states for each
-field label, and no path leaves its block. The field chain has one block, of field labels.
+Once a field's label is fixed, its tokens form a linear-chain CRF, and the neighbouring fields
+depend on it only through its log Z under each label. `Chain` is therefore used at two levels. The
+token chain has a *block* of states for each field label, with no transitions between blocks, so one
+pass gives log Z for every label. The field chain has a single block, whose states are the field
+labels.
 
-Sizes: N positions in V sequences, S states padded to the vector width, B blocks. Sequence `v` is
-rows `offsets[v]:offsets[v + 1]` of `scores`, float64 (N, S), with -inf for a forbidden state and
-for padding. Time is O(N x the sum of squared block sizes); work space is O(S x longest sequence).
+There are N positions in V sequences, S states (padded to the vector width) and B blocks. Sequence
+`v` is rows `offsets[v]:offsets[v + 1]` of `scores`, which is float64 (N, S), with -inf for
+forbidden states and for padding. Time is O(N x the sum of squared block sizes), and work space is
+O(S x longest sequence).
 """
 
 from typing import NamedTuple
@@ -21,7 +24,10 @@ from hcrf_core.lattice.semiring import BEST, LOG, SCALED, Semiring
 
 
 class Chain:
-    """Finite scores for a sequence's first state, its last, and each step inside a block."""
+    """A linear chain's start, end and transition (`step`) scores, which must be finite.
+
+    Block `b` has the states `blocks[b]:blocks[b + 1]`.
+    """
 
     def __init__(self, start: Floats, end: Floats, step: Floats, blocks: Ints) -> None:
         size = len(start)
@@ -35,6 +41,7 @@ class Chain:
             self.block_of[:, None] == self.block_of, step, -np.inf
         )
         table[2 + self.width :] = table[2 : 2 + self.width].T
+        # Find the range of states that can lead to each vector of states; see `Links.reach`.
         firsts = np.arange(0, size, WIDTH)
         lasts = np.minimum(firsts + WIDTH, size) - 1
         reach = np.stack([blocks[self.block_of[firsts]], blocks[self.block_of[lasts] + 1]], axis=1)
@@ -50,7 +57,7 @@ class Chain:
         return self._links[semiring is SCALED]
 
     def pad(self, scores: Floats) -> Floats:
-        """Scores by state, widened as the other methods need them."""
+        """Widen (N, states) scores to the padded width that the other methods need."""
         wide = aligned(len(scores), self.width, value=-np.inf)
         wide[:, : scores.shape[1]] = scores
         return wide
@@ -60,14 +67,18 @@ class Chain:
         return Counts(table[0], table[1], table[2:])
 
     def complete(self, semiring: Semiring, counts: Counts) -> None:
-        """Finish the counts that `count_steps` began."""
+        """Multiply in the transition factor that `count_steps` leaves out of scaled counts."""
         if semiring is SCALED:
             np.multiply(counts.step, self.links(semiring).step, out=counts.step)
 
     def forward(
         self, scores: Floats, offsets: Ints, workspace: Floats | None = None
     ) -> "Forward | SinglePathForward":
-        """The messages go in `room`, which is aligned and twice the size of `scores`, if given."""
+        """Run the forward pass, in scaled probabilities if that is exact and else in log space.
+
+        The messages are stored in `workspace` if it is given. It must be aligned, and twice the
+        size of `scores`.
+        """
         assert scores.shape == (offsets[-1], self.width) and offsets[0] == 0
         if len(self.blocks) > len(self.block_of):
             return SinglePathForward(self.links(LOG), scores, offsets)
@@ -90,7 +101,10 @@ class Chain:
     def marginals(
         self, scores: Floats, offsets: Ints, weights: Floats | None = None
     ) -> tuple[Floats, Floats, Counts]:
-        """`log_z` and `Forward.backward`. With no `weights`, P(state | block) and its counts."""
+        """Return log Z (V, B), the state marginals (N, S) and the expected transition counts.
+
+        Marginals are conditional on the block, and are multiplied by `weights` (V, B) if given.
+        """
         forward, counts = self.forward(scores, offsets), self.no_counts()
         weights = np.ones_like(forward.log_z) if weights is None else weights
         return forward.log_z, forward.backward(weights, counts), counts
@@ -112,7 +126,7 @@ class Chain:
 
 
 class Forward(NamedTuple):
-    """Some sequences after the forward pass."""
+    """The forward messages of some sequences, ready for the backward pass."""
 
     chain: Chain
     semiring: Semiring
@@ -123,9 +137,10 @@ class Forward(NamedTuple):
     log_z: Floats  # (V, B): the log of the summed weight of each block's paths; 0 if empty
 
     def backward(self, weights: Floats, counts: Counts) -> Floats:
-        """The gradient of `sum(weights * log_z)` by the scores. That by the links goes in `counts`.
+        """Return the gradient of `sum(weights * log_z)` with respect to the state scores.
 
-        It overwrites `alpha`, so it can be called once.
+        The gradient for the start, end and transition scores goes into `counts`. This overwrites
+        `alpha`, so it can be called only once.
         """
         links, work = self.chain.links(self.semiring), aligned(3, self.chain.width)
         recursions.backward(
@@ -136,7 +151,10 @@ class Forward(NamedTuple):
 
 
 class SinglePathForward:
-    """`Forward` where each block is one state and so has one path, as when no field has spans."""
+    """A shortcut for `Forward` when every block has one state, as when no field has spans.
+
+    Each block then has a single path, so its log Z is a plain sum of scores.
+    """
 
     def __init__(self, links: Links, scores: Floats, offsets: Ints) -> None:
         B, sizes = len(links.blocks) - 1, sizes_of(offsets)

@@ -1,4 +1,4 @@
-"""The forward and backward passes of `chain`, which describes their arrays."""
+"""The forward and backward kernels of a linear chain. `chain.py` describes their arrays."""
 
 from typing import NamedTuple
 
@@ -33,28 +33,32 @@ from hcrf_core.lattice.semiring import (
     zero,
 )
 
-# Within these bounds nothing that could matter later underflows in scaled probabilities.
+# Scaled probabilities are used only while transition scores are within `MAX_LINK` of zero and a
+# position's scores are within `_MAX_SPREAD` of each other, so that no path that could matter later
+# underflows. Messages are rescaled when they are a factor of `_DRIFT` away from 1.
 MAX_LINK = 60.0
 _MAX_SPREAD = 300.0
 _DRIFT = 1e60
 
-_AHEAD = 8  # Messages are asked for from memory this many positions early.
-GROUP = 4  # Products with the steps are unrolled over this many states.
+_AHEAD = 8  # Messages are prefetched this many positions ahead.
+GROUP = 4  # Loops over the transition matrix are unrolled in groups of this many states.
 
 
 class Links(NamedTuple):
-    """A chain as kernels see it, in one ring."""
+    """A chain's start, end and transition scores, as values of one semiring."""
 
     start: Floats  # (S,)
     end: Floats  # (S,)
     step: Floats  # (S, S), [previous, current]
     back: Floats  # (S, S), [current, previous]
     blocks: Ints  # (B + 1,) offsets
-    reach: Ints  # (S / WIDTH, 2): the groups of states that share a block with any of a vector's
+    # (S / WIDTH, 2): for each vector of states, the range of groups of `GROUP` states that share a
+    # block with it. Transitions from all other states are impossible and are skipped.
+    reach: Ints
 
 
 class Counts(NamedTuple):
-    """Expected uses of a chain's scores."""
+    """The expected counts of each start state, end state and transition."""
 
     start: Floats
     end: Floats
@@ -63,7 +67,7 @@ class Counts(NamedTuple):
 
 @helper
 def propagate(semiring: Semiring, source: Floats, matrix: Floats, reach: Ints, at: int) -> Vector:
-    """One vector of the product `source @ matrix`, skipping the zeros between blocks."""
+    """Return entries `at:at + WIDTH` of `source @ matrix`, skipping the zeros between blocks."""
     even = odd = splat(zero(semiring))  # Two sums, so that each step need not wait for the last.
     for group in range(reach[at // WIDTH, 0], reach[at // WIDTH, 1]):
         for pair in range(2):
@@ -113,7 +117,10 @@ def forward(
     z: Floats,
     log_scale: Floats,
 ) -> bool:
-    """False if the ring was not exact. A block's true z is the one stored times exp(log_scale)."""
+    """Fill `emit`, `alpha`, `z` and `log_scale`. Return False if scaling would lose precision.
+
+    A block's true Z is the stored `z` times exp(log_scale).
+    """
     for v in range(len(offsets) - 1):
         part = slice(offsets[v], offsets[v + 1])
         if not _forward_one(semiring, links, scores[part], emit[part], alpha[part], log_scale[v]):
@@ -134,7 +141,10 @@ def forward(
 def _forward_one(
     semiring: Semiring, links: Links, scores: Floats, emit: Floats, alpha: Floats, log_scale: Floats
 ) -> bool:
-    """Every scaling is folded into `emit`, so the backward pass needs none of its own."""
+    """Run the forward pass over one sequence.
+
+    Every scaling factor is also applied to `emit`, so the backward pass needs none of its own.
+    """
     T, S = scores.shape
     B = len(links.blocks) - 1
     for b in range(B):
@@ -191,6 +201,7 @@ def backward(
     work: Floats,
     counts: Counts,
 ) -> None:
+    """Overwrite `alpha` with the weighted marginals, and add the expected counts to `counts`."""
     S = alpha.shape[1]
     beta, ahead, weight = work[0], work[1], work[2]
     for s in range(S):

@@ -35,14 +35,14 @@ _START, _END, _LABEL, _SIBLING = range(4)
 class Search(NamedTuple):
     """Work space for one row, and the results for all."""
 
-    fields: Links  # as scores
-    candidates: Ints  # (room, 4): start, end, label, the previous candidate with the same end
-    weights: Floats  # (room, 2): score, marginal
+    fields: Links  # the field chain, in log space
+    candidates: Ints  # (capacity, 4): start, end, label, the previous candidate with the same end
+    weights: Floats  # (capacity, 2): score, marginal
     last_ending: Ints  # (T + 1,): the last candidate with each end
-    ranking: Floats  # (room + 1, k): the best scores of paths that end in each candidate
-    trail: Ints  # (room + 1, k, 2): the candidate before it on each, and that path's rank
+    ranking: Floats  # (capacity + 1, k): the best scores of paths that end in each candidate
+    trail: Ints  # (capacity + 1, k, 2): the candidate before it on each, and that path's rank
     labels: Ints  # (k, tokens): a field's label at its first token, -1 elsewhere
-    confidences: Floats  # (k, tokens): the field's marginal, at the same places
+    confidences: Floats  # (k, tokens): the field's marginal, at its first token
     probabilities: Floats  # (rows, k): 0 where labellings run out
 
 
@@ -138,7 +138,7 @@ def _find_candidates(
                     continue
                 if count == len(search.candidates):
                     return -1
-                # The weight, for now, leaves out the scaling between the segment's ends.
+                # The loop at the end turns this into a score, and undoes the scaling.
                 found = search.candidates[count]
                 found[_START], found[_END], found[_LABEL] = start, t + 1, f
                 search.weights[count, 0] = times(semiring, inside, m.emit[t, S + F + f])
@@ -174,7 +174,10 @@ def _sum_block(semiring: Semiring, blocks: Ints, block: int, values: Floats) -> 
 
 @helper
 def _rank_paths(search: Search, count: int, T: int) -> None:
-    """Fill `ranking` and `trail`. Entry `count` stands for the end of the row."""
+    """Run k-best Viterbi over the candidates, filling `ranking` and `trail`.
+
+    The extra entry at index `count` stands for the end of the row.
+    """
     fields, candidates, ranking, trail = (
         search.fields,
         search.candidates,
@@ -215,6 +218,7 @@ def _rank_paths(search: Search, count: int, T: int) -> None:
 
 @helper
 def _trace(search: Search, count: int, rank: int, first: int, T: int) -> None:
+    """Follow the back-pointers of the labelling of this rank, and write out its fields."""
     for t in range(first, first + T):
         search.labels[rank, t] = -1
     c, r = search.trail[count, rank, 0], search.trail[count, rank, 1]

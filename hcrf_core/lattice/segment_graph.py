@@ -1,11 +1,12 @@
-"""The graph of a segmenting lattice: which fields may be open at each token.
+"""The graph on which the semi-Markov CRF runs: the segments that may be open at each token.
 
-A *lane* is a field that began at a known token. It keeps a *slot* of its own at each token for as
-long as its start matters: up to a small exact length, or to the end of the longest gazetteer or
-pattern match from that start. Then it merges into the one looping slot. So there is no cap on a
-field's length, and the graph is linear in the tokens.
+A segment is a candidate field. Its *signature* is what its segment features depend on: its length,
+exact or just "long", and the gazetteers and patterns that match all of it.
 
-A segment's *kind* is its length, exact or "long", with the marks that match all of it.
+Each token has a *node* for every open segment whose start can still affect its signature. That
+holds up to a small exact length, or to the end of the longest match from that start. All older
+segments share one node. So a field may have any length, and yet the size of the graph is linear in
+the number of tokens.
 """
 
 from typing import NamedTuple
@@ -19,10 +20,12 @@ from hcrf_core.text.characters import SYMBOL
 
 
 class SegmentGraph(NamedTuple):
+    """Token `t` has the nodes `nodes[t]:nodes[t + 1]`."""
+
     nodes: Ints  # (tokens + 1,) offsets
-    can_begin: Bools  # (tokens,): whether a field may begin here, in the token's first slot
-    successor: Ints  # int32 (slots,): the next token's slot if the field goes on, or -1
-    signature: Ints  # int32 (slots,): the segment's kind if the field ends here, or -1
+    can_begin: Bools  # (tokens,): whether a field may begin here, at the token's first node
+    successor: Ints  # int32 (nodes,): the next token's node if the field goes on, or -1
+    signature: Ints  # int32 (nodes,): the signature if the field ends here; -1 if it cannot
 
 
 class Segments:
@@ -43,7 +46,7 @@ class Segments:
         self._match_bits = np.concatenate([bits, bits[more]])[order]
 
     def free(self) -> tuple[SegmentGraph, Floats]:
-        """The graph of all segmentations, and the features of its kinds."""
+        """Return the graph of all segmentations, and the features of its signatures."""
         stops = np.arange(self._size) + self._lengths
         np.maximum.at(stops, owners(self._match_offsets), self._match_ends)
         capacity = int((stops - np.arange(self._size) + 1).sum())
@@ -56,7 +59,7 @@ class Segments:
         ), features
 
     def given(self, starts: Ints, ends: Ints) -> tuple[SegmentGraph, Floats]:
-        """The graph with only these fields, laid end to end, and the features of its kinds."""
+        """Return the graph of only these fields, laid end to end, and its signatures' features."""
         offsets = offsets_of(ends - starts)
         size, lasts = offsets[-1], offsets[1:] - 1
         can_begin, signature = np.zeros(size, bool), np.full(size, -1, np.int32)
@@ -66,14 +69,16 @@ class Segments:
         return SegmentGraph(np.arange(size + 1), can_begin, successor, signature), features
 
     def signatures(self, starts: Ints, ends: Ints) -> tuple[Ints, Floats]:
-        """Each segment's kind, and a 0/1 matrix (kinds, exact lengths + marks).
+        """Return each segment's signature, and the 0/1 features of each signature.
 
-        A start of -1 stands for the looping slot.
+        The features have shape (signatures, exact lengths + matchers). A start of -1 stands for the
+        node that long segments share.
         """
         signature, bits = np.empty(len(starts), np.int32), np.zeros(len(starts), np.int64)
         matches = self._match_offsets, self._match_ends, self._match_bits
         _describe(starts, ends, self._lengths, *matches, signature, bits)
-        assert self._lengths < 16  # A length has four bits of a kind's code.
+        # A signature's code has the length in four bits, below the matchers' bits.
+        assert self._lengths < 16
         matched, plain = np.flatnonzero(bits), np.arange(self._lengths + 1)
         codes, which = np.unique(bits[matched] << 4 | signature[matched], return_inverse=True)
         signature[matched] = len(plain) + which
@@ -89,20 +94,24 @@ class Segments:
 def _build_graph(
     rows: Ints, stops: Ints, nodes: Ints, successor: Ints, starts: Ints, ends: Ints
 ) -> None:
+    """Fill `nodes` and `successor`, and the start and end of each node's segment.
+
+    A segment that starts at token `s` has a node of its own at the tokens before `stops[s]`.
+    """
     count = 0
     for row in range(len(rows) - 1):
         for t in range(rows[row], rows[row + 1]):
-            starts[count], loop = t, -1
+            starts[count], shared = t, -1
             count += 1
             for node in range(nodes[t - 1] if t > rows[row] else nodes[t], nodes[t]):
                 if starts[node] >= 0 and t < stops[starts[node]]:
                     successor[node], starts[count] = count, starts[node]
                     count += 1
                 else:
-                    if loop < 0:
-                        loop, starts[count] = count, -1
+                    if shared < 0:
+                        shared, starts[count] = count, -1
                         count += 1
-                    successor[node] = loop
+                    successor[node] = shared
             nodes[t + 1] = count
             for node in range(nodes[t], count):
                 ends[node] = t + 1
@@ -119,6 +128,7 @@ def _describe(
     signature: Ints,
     bits: Ints,
 ) -> None:
+    """Write each segment's length class to `signature`, and its whole matches to `bits`."""
     for i in range(len(starts)):
         signature[i] = lengths
         if starts[i] >= 0:

@@ -32,9 +32,10 @@ class Segmented(NamedTuple):
 
 
 class Segmenter:
-    """A token chain inside each field, a field chain between them, and scores by kind of segment.
+    """A semi-Markov CRF, with a token chain inside each field and a field chain between fields.
 
-    `kinds` is float64 (kinds, field labels). Time and space are linear in the tokens.
+    `signature_scores` is float64 (signatures, field labels); `segment_graph.py` defines signatures.
+    Time and space are linear in the number of tokens.
     """
 
     def __init__(self, tokens: Chain, fields: Chain, signature_scores: Floats) -> None:
@@ -47,7 +48,9 @@ class Segmenter:
         )
 
     def run(self, graph: SegmentGraph, offsets: Ints, scores: Floats, k: int = 0) -> Segmented:
-        """Solve the rows `offsets[r]:offsets[r + 1]` of `lanes`, and find the k best of each.
+        """Run forward-backward on each row, and find its k best labellings if `k` is not 0.
+
+        Row `r` is the tokens `offsets[r]:offsets[r + 1]` of `graph`.
 
         `scores`, float64 (tokens, S + 2F), starts at token `offsets[0]`. Only state scores may be
         -inf. A search needs the graph of all segmentations.
@@ -91,7 +94,7 @@ class Segmenter:
 
 @lru_cache(maxsize=16)
 def _projections(field_of: tuple[int, ...], scaled: bool) -> tuple[Projection, Projection]:
-    """From field labels to their states, and back."""
+    """Return the projections from field labels to their states, and from states to labels."""
     member = np.zeros((padded(field_of[-1] + 1), padded(len(field_of))), bool)
     member[field_of, np.arange(len(field_of))] = True
 

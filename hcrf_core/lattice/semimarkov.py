@@ -1,7 +1,7 @@
 """Forward and backward over one row whose field boundaries are unknown.
 
-This is the semi-Markov CRF of the second paper (its section 4.4), with the token chain inside each
-segment and the field chain between segments. `lanes` lays out the graph and `segmenter` calls this.
+This is the semi-Markov CRF of Satpal's section 4.4, with the token chain inside each segment and
+the field chain between segments. `segment_graph.py` builds the graph and `segmenter.py` calls this.
 
 Sizes: T tokens, S states and F field labels, both padded. A row of `scores` holds a token's S state
 scores, then F for a field that begins there, then F for one that ends there.
@@ -42,8 +42,10 @@ from hcrf_core.lattice.semiring import (
     zero,
 )
 
-# Bounds within which scaled probabilities are exact. Where a field may begin at any token, what
-# underflows can always be replaced at a bounded cost; between given boundaries nothing may.
+# Scaled probabilities are exact within these bounds. Where a field may begin at any token, a path
+# that underflows has a rival that starts a new field at a cost of at most `MAX_BOUNDARY`, so it
+# could not have mattered. Inside a field with given boundaries there is no such rival, so
+# `_MAX_SPREAD` and `_TINY` rule out any underflow.
 MAX_BOUNDARY = 250.0
 _MAX_SPREAD = 200.0
 _TINY = 1e-170
@@ -51,40 +53,40 @@ _DRIFT = 1e20
 
 
 class Projection(NamedTuple):
-    """A matrix of ones and zeros in some ring, for `carry`."""
+    """A 0/1 matrix between field labels and states, in one semiring, for use by `propagate`."""
 
     matrix: Floats
     reach: Ints
 
 
 class Lattice(NamedTuple):
-    """The scores that do not depend on the token, in one ring."""
+    """The scores that do not depend on the token, as values of one semiring."""
 
     tokens: Links
     fields: Links
-    closing: Floats  # (kinds, S): a segment's kind with the token chain's end score
+    closing: Floats  # (signatures, S): a signature's score with the token chain's end score
     spread: Projection  # (F, S): from a field label to each of its states
     collect: Projection  # (S, F)
     headroom: float  # what `MAX_BOUNDARY` leaves for begin and end scores
 
 
 class Messages(NamedTuple):
-    """One row's messages, by token or by slot."""
+    """One row's forward and backward messages, for each token or each node of the graph."""
 
-    emit: Floats  # (T, S + 2F): `scores` in the ring
+    emit: Floats  # (T, S + 2F): `scores` as values of the semiring
     log_scale: Floats  # (T,): true messages are those stored times exp(log_scale)
     entering: Floats  # (T, F): into a field that begins at t, before its begin score
     closed: Floats  # (T, F): out of a field that ends at t
     leaving: Floats  # (T, S): backward, from the end of a field at t
-    merged: Floats  # (slots, S): the sum of the slots that lead here
-    alpha: Floats  # (slots, S)
-    onward: Floats  # (slots, S): backward, to a slot that leads here
+    merged: Floats  # (nodes, S): the sum of `alpha` over the node's predecessors
+    alpha: Floats  # (nodes, S)
+    onward: Floats  # (nodes, S): backward, from the node to its predecessors
     states: Floats  # (2, S) scratch
     labels: Floats  # (2, F) scratch
 
 
 class Expected(NamedTuple):
-    """Expected uses of a lattice's scores."""
+    """The expected counts of the transitions of both chains, and of each entry of `closing`."""
 
     tokens: Counts  # `end` stays zero: it is the sum of `closing`
     fields: Counts
@@ -102,7 +104,7 @@ def forward(
 ) -> float:
     """Fill the forward messages of the row that starts at token `first`. Returns its log Z.
 
-    Returns NaN if the ring was not exact.
+    Returns NaN if scaled probabilities would lose precision.
     """
     tokens, fields = lattice.tokens, lattice.fields
     spread, collect = lattice.spread, lattice.collect
@@ -141,8 +143,8 @@ def forward(
                 for at in range(0, S, WIDTH):
                     store(merged, at, plus(semiring, load(merged, at), load(m.alpha[node], at)))
 
-        # alpha[slot, k] = emit[t, k] * sum_j merged[slot, j] * step[j, k]
-        # or, in the fresh slot, emit[t, k] * opening[the field of k] * start[k]
+        # alpha[node, k] = emit[t, k] * sum_j merged[node, j] * step[j, k]
+        # or, at a field's first node, emit[t, k] * opening[the field of k] * start[k]
         fill(ending, zero(semiring))
         small, large = splat(1.0), splat(0.0)
         for node in range(low, high):
@@ -239,7 +241,7 @@ def backward(
         else:
             fill(leaving, zero(semiring))
 
-        # beta[slot] = closing[kind] * leaving + onward[next slot]
+        # beta[node] = closing[signature] * leaving + onward[successor]
         for node in range(low, high):
             signature, following = graph.signature[base + node], graph.successor[base + node]
             can_begin = node == low and graph.can_begin[first + t]

@@ -1,10 +1,10 @@
-"""The three arithmetics in which the lattices' recursions run.
+"""The three semirings in which the lattices' recursions run.
 
 A kernel takes one of these as its first argument and is compiled once for each:
 
-- `SCALED` sums probabilities, rescaled as they drift. It is the fast one, and says when scores
-  are too far apart for it to be exact.
-- `LOG` sums in log space. It is exact for any scores, and runs when `SCALED` declines.
+- `SCALED` sums probabilities, rescaling them when they grow too large or small. It is the fast
+  one, but a kernel gives up on it when scores are too far apart for the result to be exact.
+- `LOG` sums in log space. It is exact for any scores, and is the fallback for `SCALED`.
 - `BEST` takes maxima of scores, for decoding.
 """
 
@@ -35,8 +35,13 @@ SCALED, LOG, BEST = _Scaled(), _Log(), _Best()
 
 
 def _operation(scaled: Any, logarithmic: Any, best: Any = None) -> Callable[..., Any]:
-    """A function of a ring and up to two values, whose body is chosen when it is compiled."""
+    """Build an operation from its body in each semiring; `best` defaults to `logarithmic`.
+
+    The operation takes a semiring and up to two values. In a kernel, the body is chosen at compile
+    time from the semiring's type, so the choice costs nothing.
+    """
     bodies = {_Scaled: scaled, _Log: logarithmic, _Best: best or logarithmic}
+    # For each number of arguments: the plain Python function, and Numba's chooser of a body.
     shapes: list[tuple[Any, Any]] = [
         (
             lambda semiring: bodies[type(semiring)](semiring),
@@ -72,7 +77,7 @@ plus = _operation(lambda semiring, a, b: a + b, _log_add, lambda semiring, a, b:
 from_score = _operation(lambda semiring, a: exp(a), lambda semiring, a: a)
 to_probability = _operation(lambda semiring, a: a, lambda semiring, a: exp(a))
 
-# On floats. The inverse of zero is zero: what cannot happen has no share to divide.
+# On floats. The inverse of zero is taken as zero, so that impossible paths get no marginal.
 plus_scalar = _operation(lambda semiring, a, b: a + b, lambda semiring, a, b: np.logaddexp(a, b))
 to_score = _operation(lambda semiring, a: np.log(a) if a != 0 else -np.inf, lambda semiring, a: a)
 inverse = _operation(

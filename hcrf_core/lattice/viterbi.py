@@ -11,7 +11,7 @@ from hcrf_core.lattice.semiring import BEST
 
 @helper
 def rank_of(ranking: Floats, score: float) -> int:
-    """Where `score` belongs in a descending ranking, after its equals; its length if nowhere."""
+    """Return the index at which to insert `score` into a descending list, after any ties."""
     position = len(ranking)
     while position and ranking[position - 1] < score:
         position -= 1
@@ -30,9 +30,11 @@ def best(
     paths: Ints,
     totals: Floats,
 ) -> None:
-    """Max-sum forward, then a backward beam of the k best endings.
+    """Find the k best paths by a Viterbi forward pass and a backward beam search of width k.
 
-    The forward pass knows the best way into every ending, so a beam of k loses none of the k best.
+    The forward pass gives the exact best score of any prefix, so the beam ranks each suffix by its
+    best complete path and loses none of the k best. `beam` holds the suffixes' scores, and `trail`
+    holds each one's first state and the rank of the suffix that follows it.
     """
     tails, new_tails = beam[0], beam[1]
     k = len(tails)

@@ -11,5 +11,6 @@ ORDER = 1.01
 
 
 def entropy(log_z: Objective, weights: Floats) -> tuple[float, Floats]:
+    """Return the Rényi entropy and its gradient. `log_z` gives the rows' log Z and its gradient."""
     (plain, uses), (sharp, sharp_uses) = log_z(weights), log_z(ORDER * weights)
     return (sharp - ORDER * plain) / (1 - ORDER), ORDER * (sharp_uses - uses) / (1 - ORDER)

@@ -1,7 +1,8 @@
-"""L-BFGS's memory of curvature, in the compact form of Byrd, Nocedal and Schnabel (1994).
+"""The L-BFGS inverse Hessian, in the compact form of Byrd, Nocedal and Schnabel (1994).
 
-The driver does this alone while every worker waits, so it is kept to two passes over the memory an
-iteration, in float32: a direction need not be exact, as the loss and its gradient still are.
+The driver computes each search direction while every worker waits, so this makes few passes over
+the stored vectors and keeps them in float32. The direction need not be exact, because the loss and
+its gradient still are.
 """
 
 import numpy as np
@@ -17,13 +18,13 @@ class Curvature:
     def __init__(self, size: int) -> None:
         self._memory = np.empty((_PAIRS, 2, size), np.float32)
         self._products = np.zeros((_PAIRS, 2, _PAIRS))  # [i, :, j] is s_i . y_j and y_i . y_j
-        self._order: list[int] = []  # The oldest pair first.
+        self._order: list[int] = []  # Indices into `_memory`, the oldest pair first.
 
     def __bool__(self) -> bool:
         return bool(self._order)
 
     def learn(self, step: Floats, change: Floats) -> None:
-        """A pair that shows no upward curve is passed over."""
+        """Store a pair in place of the oldest, unless it fails the curvature condition s . y > 0."""
         if step @ change > 1e-6 * np.sqrt((step @ step) * (change @ change)):
             order = self._order
             order.append(order.pop(0) if len(order) == _PAIRS else len(order))

@@ -17,7 +17,7 @@ _PERIOD = 5  # Iterations over which the loss must keep falling.
 
 @dataclass(frozen=True)
 class Step:
-    """Where the optimiser stands after an iteration."""
+    """The optimiser's state after an iteration."""
 
     iteration: int
     weights: Floats
@@ -39,10 +39,12 @@ def minimise(
     tolerance: float,
     watch: Callable[[Step], str | None] = lambda step: None,
 ) -> tuple[Step, str]:
-    """Returns the last step and the reason for stopping; `watch` may give one of its own.
+    """Minimise `objective` plus `penalty`. Return the last step and the reason for stopping.
 
-    The search runs over weights / `scales`, which should make the curvature similar along each.
-    It has converged when five iterations lower the loss by less than a share `tolerance`.
+    `watch` is called after each iteration, and stops the search by returning a reason. The search
+    runs over weights / `scales`, a diagonal preconditioner. It has converged when five iterations
+    together lower the loss by less than the fraction `tolerance`. If the prior has lower bounds,
+    each step is projected onto them.
     """
     held = np.isinf(penalty.strengths)
     scales = np.where(held, 0.0, scales)
@@ -79,10 +81,10 @@ def minimise(
     losses: list[float] = []
     while step.iteration < max_iterations:
         free = None if floor is None else (step.weights > floor) | (gradient < 0)
-        pull = gradient if free is None else gradient * free
-        if pull @ pull < 1e-18:
+        projected = gradient if free is None else gradient * free
+        if projected @ projected < 1e-18:
             return step, "converged: the gradient is zero"
-        direction = curvature.direction(pull)
+        direction = curvature.direction(projected)
         found = search(direction if free is None else direction * free)
         if found is None:
             if not curvature:

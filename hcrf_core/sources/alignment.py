@@ -14,8 +14,9 @@ from hcrf_core.lattice.chain import Chain
 from hcrf_core.sources.similarity import DescriptorCounts, Similarity
 
 _ROUNDS = 10
-_SHARPNESS = 3.0  # Descriptors overlap: together they count as about this many independent ones.
-_BACKWARDS = -50.0
+# Descriptors are correlated, so together they count as this many independent ones.
+_SHARPNESS = 3.0
+_BACKWARDS = -50.0  # The log score of a step that does not move on to a later column.
 
 
 @dataclass(frozen=True)
@@ -43,16 +44,20 @@ class ColumnAlignment:
         return len(self.steps) - 1
 
     def align(self, where: Positions, similarity: Floats) -> Floats:
-        """P(column) of each field, given its likeness to each. No row may be wider than these."""
+        """Return each field's probability of each column, given its similarity to each.
+
+        No row may have more fields than there are columns.
+        """
         return _align(self.steps, where, similarity)[0]
 
 
 def find_columns(
     where: Positions, described: Keys, count: int
 ) -> tuple[ColumnAlignment, Floats, Floats]:
-    """Expectation-maximisation, from all alignments being equally likely.
+    """Fit `count` columns by expectation-maximisation, starting from uniform alignments.
 
-    Returns the columns, and for each field P(column) and its likeness to each, itself left out.
+    Returns the fitted columns, each field's probability of each column, and its leave-one-out
+    similarity to each column.
     """
     tally = DescriptorCounts(described)
     forward = np.triu(np.ones((count + 1, count + 1), bool), 1)

@@ -1,4 +1,4 @@
-"""What a model remembers of its training rows, to judge rows from other sources by."""
+"""Statistics of the training rows, with which a model judges rows from other sources."""
 
 from dataclasses import dataclass
 
@@ -34,7 +34,7 @@ class Reference:
         return cls(tally.learn(np.eye(F)[labels]), repeats / np.maximum(uses, 1), 1.0, np.empty(0))
 
     def filled_from(self, old: "Reference", states: States, old_states: States) -> "Reference":
-        """An older model's reference, with ours for the field labels that it lacks."""
+        """Return the `old` model's reference, extended with this one's entries for new labels."""
         keys = np.union1d(self.similarity.keys, old.similarity.keys)
         was = renumbering(states.field_labels, old_states.field_labels)[:-1]
         ratios = np.where(

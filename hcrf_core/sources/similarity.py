@@ -71,12 +71,12 @@ class Similarity:
         return KeyIndex(self.keys)
 
     def rows(self, described: Keys) -> Ints:
-        """(descriptors, values): rows of `ratios`."""
+        """Return the row of `ratios` for each of the (descriptors, values) keys."""
         found = self._index.find(described)
         return np.where(found < 0, _RARE, found + DESCRIPTORS)
 
     def spread_over(self, keys: Keys) -> Floats:
-        """`ratios` for other keys; those that we lack say nothing."""
+        """Return `ratios` rearranged for other keys, with zeros for the keys that it lacks."""
         found = self._index.find(keys)
         return np.vstack(
             [self.ratios[:DESCRIPTORS], self.ratios[found + DESCRIPTORS] * (found >= 0)[:, None]]
@@ -92,7 +92,7 @@ class Similarity:
 
 
 class DescriptorCounts:
-    """Learns `Similarity` from described values, as often as their grouping changes."""
+    """Indexes the descriptors of some values once, to fit `Similarity` to any grouping of them."""
 
     def __init__(self, described: Keys) -> None:
         keys, counts = np.unique(described, return_counts=True)

@@ -1,4 +1,4 @@
-"""Rows as the engine takes them, and where their fields lie in lexed text."""
+"""A batch of rows as the core takes it, and the location of its fields among the tokens."""
 
 import copy
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from hcrf_core.base.strings import Strings
 from hcrf_core.text.characters import SPACE, Characters, decode
 from hcrf_core.text.lexer import Tokens, lex
 
-# The label of text that lies between a raw string's fields. Such text is never shown as a field.
+# This labels the text between a raw string's fields, which is left out of the output.
 BETWEEN = "(between fields)"
 
 
@@ -87,28 +87,33 @@ def _mix_strings(rows: Ints, offsets: Ints, data: Bytes, keys: Keys) -> None:
 
 @dataclass(frozen=True)
 class FieldBounds:
-    """A batch's fields, found in lexed text, without the empty ones.
+    """The location of each non-empty field of a batch in the lexed text.
 
-    Places are counted in *ink*, the characters that are not white space, so that fields are found
-    in a raw string however it is spaced.
+    Character offsets here count only the characters that are not white space, so that a field is
+    found in a raw string even if the two are spaced differently.
     """
 
-    rows: Ints  # offsets by row
+    rows: Ints  # row `r` has the fields `rows[r]:rows[r + 1]`
     origin: Ints  # each field's index in the batch; -1 for text between fields
     string_of: Ints  # the lexed string that holds it
     nonspace_starts: Ints
     nonspace_ends: Ints
-    firsts: Ints  # its tokens are firsts:stops
+    firsts: Ints  # the field's tokens are `firsts[i]:stops[i]`
     stops: Ints
-    token_nonspace: Ints  # where each lexed token starts, and where the last ends
+    token_nonspace: Ints  # the offset of each token, then the end of the last
 
 
 def nonspace_before(characters: Characters) -> Ints:
+    """Count the non-space characters before each character, and finally in all."""
     return offsets_of(characters.classes != SPACE)
 
 
 def locate_fields(batch: Batch, *, segment: bool) -> tuple[Tokens, FieldBounds]:
-    """Lex a batch, each distinct field value by itself or each row whole, and find its fields."""
+    """Lex a batch and find the tokens of each field.
+
+    With `segment`, each row is lexed as one string. Otherwise each distinct field value is lexed
+    once, and equal fields share their tokens.
+    """
     if segment:
         tokens = lex(batch.whole())
         return tokens, _locate_in_rows(batch, tokens)
@@ -163,7 +168,11 @@ def _locate_in_rows(batch: Batch, tokens: Tokens) -> FieldBounds:
 def _find_fields(
     rows: Ints, field_nonspace: Ints, needles: Ints, row_nonspace: Ints, haystack: Ints, out: Ints
 ) -> int:
-    """List (row, field, start, end), gaps too. Returns how many, or -1 - a missing field."""
+    """Search each row's text for its fields, in order.
+
+    Writes (row, field, start, end) to `out` for each field, and with field -1 for each gap between
+    fields. Returns the number of entries, or -1 - i if field `i` was not found.
+    """
     count = 0
     for row in range(len(rows) - 1):
         at, stop = row_nonspace[row], row_nonspace[row + 1]

@@ -9,7 +9,9 @@ from hcrf_core.base.arrays import Bytes, Ints
 from hcrf_core.base.jit import helper, kernel
 from hcrf_core.base.strings import Strings
 
-# Character classes. The letters come last, so `kind >= LOWER` tests for any of them.
+# Character classes. Letters that join into words come last, so `>= LOWER` tests for them. FLAG is
+# half of a flag emoji, COMBINING is a character that attaches to the one before it, and UNSEEN is a
+# code point that has not been classified yet.
 UNSEEN, SPACE, DIGIT, SYMBOL, FLAG, COMBINING, IDEOGRAPH, LOWER, UPPER, CASELESS = range(10)
 
 _SPECIAL = {
@@ -23,7 +25,8 @@ _SPECIAL = {
     **dict.fromkeys("‘’‚`´", (SYMBOL, "'")),
 }
 
-# Filled as characters turn up: describing all of Unicode would take longer than a small job.
+# These tables are indexed by code point. They are filled as characters turn up, because classifying
+# all of Unicode would take longer than a small job.
 _CLASSES = np.zeros(0x110000, np.uint8)
 _FOLDS = np.zeros(0x110000, np.int32)
 
@@ -35,7 +38,7 @@ class Characters(NamedTuple):
     codes: Ints  # int32 code points
     classes: Bytes
     folds: Ints  # int32: lower case without accents, digits in ASCII; -1 for a lone accent
-    bytes_at: Ints  # where each starts in the UTF-8, and where the last ends
+    bytes_at: Ints  # each character's byte offset in the UTF-8, then the end of the last
 
 
 def decode(strings: Strings) -> Characters:
@@ -53,6 +56,7 @@ def decode(strings: Strings) -> Characters:
 
 
 def _describe(character: str) -> tuple[int, int]:
+    """Return a character's folded code point and its class."""
     code, category = ord(character), unicodedata.category(character)
     if character in _SPECIAL:
         char_class, folded = _SPECIAL[character]

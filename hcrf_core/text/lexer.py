@@ -1,7 +1,7 @@
 """The paper's lexer (section 3.1), for all of Unicode.
 
-A token is a run of letters, a number, or one symbol, each with any marks that follow it. A number
-takes in a decimal separator, thousands separators and a minus sign. Chinese characters, which come
+A token is a run of letters, a number, or one symbol, each with its combining characters. A number
+includes a decimal separator, thousands separators and a minus sign. Chinese characters, which come
 without spaces, are a token each. A *word* is a run of tokens between spaces.
 """
 
