@@ -50,9 +50,9 @@ class SplitRows:
         if segment:  # Features cross fields, so each field is a sequence of its own.
             self.offsets = np.append(located.firsts, len(scores))
             self.sequence_of = np.arange(len(located.firsts))
-            in_joined = (batch.texts.offsets - batch.texts.offsets[0])[
-                located.origin
-            ] + located.origin
+            # The fields were joined with one space after each, which shifts field i by i bytes.
+            byte_starts = batch.texts.offsets - batch.texts.offsets[0]
+            in_joined = byte_starts[located.origin] + located.origin
             self._char_starts = tokens.characters.bytes_at.searchsorted(in_joined)
         else:
             self.offsets, self.sequence_of = tokens.offsets, located.string_of
@@ -96,7 +96,7 @@ class SplitRows:
         codes = self.sequence_of * F + best.labels
         used = np.zeros(len(self.log_probabilities) * F, bool)
         used[codes] = True
-        distinct = np.flatnonzero(used)
+        distinct = np.flatnonzero(used)  # The (sequence, label) pairs, as sequence * F + label.
         at, offsets = select(self.offsets, distinct // F)
         states = self._potentials.tokens.best(self._scores.take(at, 0), offsets, distinct % F)[0][0]
         states = states[select(offsets, offsets_of(used)[codes])[0]]

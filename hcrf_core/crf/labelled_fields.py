@@ -135,7 +135,9 @@ def find_labelled_fields(batch: Batch, strings: Strings, located: FieldBounds) -
     token_labels = np.where(has_spans, token_names.index(OUTSIDE), UNKNOWN)
     token_labels[inside] = gold.span_labels[spans[span[inside]]]
 
-    losing = count_in(spans_by_field, np.bincount(span[inside], minlength=len(spans)) == 0) > 0
+    # A span in which no token starts cannot be learnt, so its field is reported.
+    tokens_in_span = np.bincount(span[inside], minlength=len(spans))
+    losing = count_in(spans_by_field, tokens_in_span == 0) > 0
     lost = located.origin[losing[distinct_of]]
     kept = located.string_of[fields], located.firsts[fields], located.stops[fields], labels[fields]
     labelled = token_labels, field_names, token_names, lost

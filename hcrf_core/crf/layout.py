@@ -74,7 +74,7 @@ class WeightLayout:
         )
 
     def pack(self, gradients: LinkWeights) -> Floats:
-        """Sum the gradients of the entries that share each link weight: the transpose of `unpack`."""
+        """Sum the gradients of entries that share a link weight: the transpose of `unpack`."""
         flat = np.concatenate([part.ravel() for part in gradients])
         return np.bincount(self._ties[0] + 1, flat)[1:]
 

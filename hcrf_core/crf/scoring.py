@@ -65,7 +65,7 @@ class Potentials:
         return self._scores(encoded.types, self._bias, np.arange(len(encoded.types.base)))
 
     def scores(self, encoded: Encoded, type_scores: Floats, tokens: Ints) -> Floats:
-        """Return the (tokens, outputs) scores of these tokens: their types' plus their contexts'."""
+        """Return the (tokens, outputs) scores: those of each token's type plus its context."""
         return self._scores(encoded.tokens, type_scores, tokens)
 
     def _scores(self, lists: FeatureLists, base: Floats, items: Ints) -> Floats:
@@ -97,10 +97,12 @@ class Gradient:
         _scatter(self._table, encoded.types, np.arange(len(by_type)), self._bias, by_type)
 
     def add_token_links(self, counts: Counts) -> None:
-        _add_counts(self.parts[1:4], counts)
+        parts = self.parts
+        _add_counts((parts.token_start, parts.token_end, parts.token_step), counts)
 
     def add_field_links(self, counts: Counts) -> None:
-        _add_counts(self.parts[4:7], counts)
+        parts = self.parts
+        _add_counts((parts.field_start, parts.field_end, parts.field_step), counts)
 
     def total(self) -> Floats:
         layout, gradient = self._layout, self._table.sparse

@@ -106,7 +106,7 @@ class Featurizer:
         return Analysis(tokens, pieces, starts, ends, firsts[: units[1]], matches)
 
     def keys(self, analysis: Analysis, templates: Ints, tokens: Ints) -> Keys:
-        """Return the (templates, tokens) hashes of the features, with `ABSENT` where there is none."""
+        """Return the (templates, tokens) feature hashes, with `ABSENT` where there is none."""
         keys = np.empty((len(templates), len(tokens)), np.uint64)
         _keys(self._terms, self._seeds, analysis.pieces, templates, tokens, keys)
         return keys

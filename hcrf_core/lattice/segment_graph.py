@@ -83,10 +83,8 @@ class Segments:
         codes, which = np.unique(bits[matched] << 4 | signature[matched], return_inverse=True)
         signature[matched] = len(plain) + which
         codes = np.concatenate([plain, codes])[:, None]
-        lengths, matchers = (
-            codes & 15 == plain[:-1],
-            codes >> 4 + np.arange(self._matcher_count) & 1,
-        )
+        lengths = (codes & 15) == plain[:-1]
+        matchers = (codes >> (4 + np.arange(self._matcher_count))) & 1
         return signature, np.concatenate([lengths, matchers], axis=1, dtype=np.float64)
 
 

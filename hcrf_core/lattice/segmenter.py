@@ -56,9 +56,8 @@ class Segmenter:
         -inf. A search needs the graph of all segmentations.
         """
         S, F = self._tokens.width, self._fields.width
-        assert scores.shape == (offsets[-1] - offsets[0], S + 2 * F) and offsets[-1] <= len(
-            graph.can_begin
-        )
+        assert scores.shape == (offsets[-1] - offsets[0], S + 2 * F)
+        assert offsets[-1] <= len(graph.can_begin)
         T = int(sizes_of(offsets).max(initial=0))
         nodes = int(sizes_of(graph.nodes[offsets]).max(initial=0))
         shapes = [(T, S + 2 * F), (T,), (T, F), (T, F), (T, S), *[(nodes, S)] * 3, (2, S), (2, F)]

@@ -24,7 +24,7 @@ class Curvature:
         return bool(self._order)
 
     def learn(self, step: Floats, change: Floats) -> None:
-        """Store a pair in place of the oldest, unless it fails the curvature condition s . y > 0."""
+        """Store a pair, dropping the oldest if memory is full. Skip one unless s . y > 0."""
         if step @ change > 1e-6 * np.sqrt((step @ step) * (change @ change)):
             order = self._order
             order.append(order.pop(0) if len(order) == _PAIRS else len(order))

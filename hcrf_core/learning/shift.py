@@ -46,7 +46,7 @@ class Shift:
         return difference / np.maximum(np.maximum(ours, theirs), 1e-300)
 
     def _by_feature(self, noise: float) -> Floats:
-        """Return `_difference` for each weight, with the counts summed over its feature's weights."""
+        """Return `_difference` for each weight, from the summed counts of its whole feature."""
         size, feature = self.layout.feature_weights, owners(self.layout.vocabulary.offsets)
         uses, target_uses = (np.bincount(feature, v[:size]) for v in (self.uses, self.target_uses))
         return self._difference(uses, target_uses, noise)[feature]
