@@ -41,7 +41,7 @@ NAMES = (
 # fmt: on
 
 LONGEST = 48  # Characters of an attribute's value; longer text is described by its start.
-_ZERO, _MINUS, _POINT, _COMMA = map(ord, "0-.,")
+_ZERO, _MINUS = map(ord, "0-")
 
 
 def attribute_keys(
@@ -138,19 +138,8 @@ def write_integer(value: int, out: Ints, at: int) -> int:
 @helper
 def _write_number(attribute: int, classes: Ints, folds: Ints, negative: bool, out: Ints) -> int:
     first = int(negative)
-    digits = after = separators = point = 0
-    for i in range(first, len(folds)):
-        if classes[i] == DIGIT:
-            digits, after = digits + 1, after + 1
-        elif folds[i] in (_POINT, _COMMA) and i + 1 < len(folds) and classes[i + 1] == DIGIT:
-            separators = 1 + int(point > 0 and folds[point] == folds[i])
-            point, after = i, 0
-        else:
-            break
-        last = i
-    # The last separator is decimal, unless it repeats the one before or is the comma of 1,234.
-    if point == 0 or separators == 2 or (folds[point] == _COMMA and after == 3):
-        point, after = last + 1, 0
+    end, _, digits, point = scan_number(folds, kinds, first, len(folds))
+    after = max(end - point - 1, 0)
     before = digits - after
     if attribute == _NEGATIVE:
         return 0 if negative else -1

@@ -95,13 +95,21 @@ def _skip_digits(classes: Bytes, at: int, stop: int) -> int:
 
 
 @helper
-def _digit_groups(codes: Ints, classes: Bytes, start: int, at: int, stop: int) -> tuple[int, bool]:
-    """Where groups of digits joined by points and commas end, and whether they are one number."""
+def scan_number(codes: Ints, kinds: Bytes, start: int, stop: int) -> tuple[int, bool, int, int]:
+    """Read groups of digits that are joined by points and commas, starting at a digit.
+
+    Returns where they end, whether they form one number (1,234.5 does and 24.05.2005 does not), the
+    number of digits, and the index of the decimal separator, which is the end if there is none.
+    """
+    at = _skip_digits(kinds, start, stop)
     groups, thousands, whole = 1, at - start <= 3, True
-    separator = codes[min(at, stop - 1)]
-    while at + 1 < stop and codes[at] in (_POINT, _COMMA) and classes[at + 1] == DIGIT:
-        end = _skip_digits(classes, at + 1, stop)
-        grouping = codes[at] == separator and end - at == 4
-        whole = groups == 1 or (thousands and (grouping or codes[at] != separator))
-        groups, thousands, at = groups + 1, thousands and grouping, end
-    return at, whole
+    first_separator, last, decimal = codes[min(at, stop - 1)], at, False
+    while at + 1 < stop and codes[at] in (_POINT, _COMMA) and kinds[at + 1] == DIGIT:
+        end = _skip_digits(kinds, at + 1, stop)
+        grouping = codes[at] == first_separator and end - at == 4
+        whole = groups == 1 or (thousands and (grouping or codes[at] != first_separator))
+        # The last separator is decimal, unless it repeats the one before or is the comma of 1,234.
+        repeats = groups > 1 and codes[at] == codes[last]
+        decimal = not (repeats or (codes[at] == _COMMA and end - at == 4))
+        groups, thousands, last, at = groups + 1, thousands and grouping, at, end
+    return at, whole, at - start - (groups - 1), last if decimal else at

@@ -1,1 +1,5 @@
-"""What each source looks like, from a sample of its labelled rows, and how that has changed."""
+"""Notices when a source's rows differ from those of an earlier night.
+
+`sample` samples the labelled rows, `properties` lists what is measured of each value, and
+`description` counts those properties. `detectors` holds the tests that compare two descriptions.
+"""

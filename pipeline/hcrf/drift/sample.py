@@ -1,4 +1,7 @@
-"""A bounded random sample of each source's labelled rows. Repeated rows count every time."""
+"""A bounded random sample of each source's labelled rows.
+
+A row's key comes from its file and row number, so repeated rows are sampled like any others.
+"""
 
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
@@ -10,7 +13,7 @@ import xxhash
 
 from hcrf.data import Rows
 from hcrf.data.arrays import from_numpy, lists, strings, structs, to_numpy
-from hcrf.data.sampling import sample
+from hcrf.data.sampling import Sampler, lowest_keys
 from hcrf.data.tables import column, keep, number
 from hcrf_core.base.arrays import Floats, Ints
 
@@ -19,9 +22,8 @@ MAX_POSITIONS = 200
 TEXT_LENGTH = 200
 EXAMPLE_LENGTH = 60
 
-_ROWS = 500  # Of one source. Many sources share _TOTAL_ROWS, down to _FEWEST_ROWS each.
-_TOTAL_ROWS = 40_000
-_FEWEST_ROWS = 20
+# Each source gets an equal share of _TOTAL_ROWS, within these bounds.
+_TOTAL_ROWS, _MIN_ROWS, _MAX_ROWS = 40_000, 20, 500
 
 _FIELD = pa.struct({"text": pa.string(), "label": pa.string(), "confidence": pa.float64()})
 _SCHEMA = pa.schema(
@@ -29,40 +31,37 @@ _SCHEMA = pa.schema(
 )
 
 
-class Sampler:
-    """Takes the rows of one unit."""
+class DriftSampler(Sampler):
+    """Samples labelled rows, and merges such samples."""
 
     def __init__(self) -> None:
-        self._sample = merge([])
+        super().__init__(_choose)
 
-    def add(self, rows: Rows, labelled: pa.Table) -> None:
+    def add_rows(self, rows: Rows, labelled: pa.Table) -> None:
         file = np.full(len(rows), file_key(rows.file), np.uint64)
         keys = _scramble(file + rows.numbers.astype(np.uint64))
-        known = len(self._sample)
-        new = [rows.source, from_numpy(keys), from_numpy(np.arange(known, known + len(rows)))]
-        old = [self._sample["source"], self._sample["key"], from_numpy(np.arange(known))]
-        drawn = _draw([pa.Table.from_arrays(t, ["source", "key", "at"]) for t in (old, new)])
-        at = to_numpy(column(drawn, "at"))
-        chosen = from_numpy(at[at >= known] - known)  # Only these rows' fields are copied.
-        columns = [array.take(chosen) for array in (rows.source, new[1], from_numpy(file))]
-        fields = _shortened(labelled["fields"].take(chosen).combine_chunks())
-        added = pa.Table.from_arrays([*columns, fields], schema=_SCHEMA)
-        self._sample = pa.concat_tables([self._sample.take(from_numpy(at[at < known])), added])
+        columns = [rows.source, *map(from_numpy, (keys, file, np.arange(len(rows))))]
+        # The rows are chosen first, so that only their fields have to be copied.
+        *columns, at = _choose(pa.Table.from_arrays(columns, [*_SCHEMA.names[:-1], "at"])).columns
+        fields = _shortened(labelled["fields"].take(at).combine_chunks())
+        self.add(pa.Table.from_arrays([*columns, fields], schema=_SCHEMA))
 
     def sample(self) -> pa.Table:
-        return self._sample
+        """Return the sample, grouped by source."""
+        return next(iter(self.tables()), pa.Table.from_batches([], _SCHEMA))
 
 
 def merge(samples: Iterable[pa.Table]) -> pa.Table:
-    """One sample of all their rows, grouped by source."""
-    tables = [table for table in samples if len(table)]
-    return _draw(tables) if tables else pa.Table.from_batches([], _SCHEMA)
+    """Return one sample of the rows of all the samples."""
+    sampler = DriftSampler()
+    for sample in samples:
+        sampler.add(sample)
+    return sampler.sample()
 
 
-def _draw(tables: list[pa.Table]) -> pa.Table:
-    table = pa.concat_tables(tables)
+def _choose(table: pa.Table) -> pa.Table:
     share = _TOTAL_ROWS // len(pc.unique(table["source"]))
-    return sample([table], min(max(share, _FEWEST_ROWS), _ROWS), MAX_SOURCES)[0]
+    return lowest_keys(table, min(max(share, _MIN_ROWS), _MAX_ROWS), MAX_SOURCES)
 
 
 def file_key(file: str) -> int:
@@ -70,6 +69,7 @@ def file_key(file: str) -> int:
 
 
 def from_files(table: pa.Table, files: Collection[str]) -> pa.Table:
+    """Keep the sampled rows that came from one of `files`."""
     if not len(table):
         return table
     wanted = np.array(list(map(file_key, files)), np.uint64)
@@ -100,14 +100,14 @@ class SampledFields(NamedTuple):
     """The fields of a sample that are not empty."""
 
     rows: Ints
-    positions: Ints  # From 0.
+    positions: Ints  # Positions count from 0.
     texts: pa.StringArray
     names: list[str]
-    labels: Ints  # Indices into `names`; `UNKNOWN` for none.
+    labels: Ints  # These index `names`, and are negative for a field without a label.
     confidences: Floats
 
 
-def cells(table: pa.Table) -> SampledFields:
+def sampled_fields(table: pa.Table) -> SampledFields:
     fields = column(table, "fields")
     lengths, items = np.diff(to_numpy(fields.offsets)), fields.flatten()
     at = np.flatnonzero(to_numpy(pc.binary_length(items.field("text"))))
@@ -122,13 +122,13 @@ def cells(table: pa.Table) -> SampledFields:
 
 
 def groups(keys: Ints) -> Iterator[tuple[int, Ints]]:
-    """Each distinct key, and where it occurs."""
+    """Yield each distinct key with the indices at which it occurs."""
     order = keys.argsort(kind="stable")
     distinct, starts = np.unique(keys[order], return_index=True)
     return zip(distinct.tolist(), np.split(order, starts[1:]), strict=False)
 
 
 def examples(texts: pa.StringArray, at: Ints) -> list[str]:
-    """Up to three distinct texts, cut short."""
+    """Return the starts of up to three distinct texts among those at the indices `at`."""
     first = texts.take(from_numpy(at[:8])).to_pylist()
     return list(dict.fromkeys(text[:EXAMPLE_LENGTH] for text in first))[:3]

@@ -19,18 +19,18 @@ SEPARATOR = " | "
 
 @dataclass(frozen=True)
 class OutputColumns:
-    extra: pa.Schema  # Carried over from the input, under their names there.
-    labelled: pa.Schema  # `Labeller.schema`.
-    wide: Sequence[str] = ()  # The labels that get a column each.
+    extra: pa.Schema  # These columns are carried over from the input, and have its names.
+    labelled: pa.Schema  # This is `Labeller.schema`.
+    wide: Sequence[str] = ()  # These labels get a column each.
 
     @cached_property
     def schema(self) -> pa.Schema:
         own = [pa.field("source", pa.string()), *self.labelled]
         if self.wide:
             own.append(pa.field(UNLABELLED, pa.string()))
-            names = _apart(self.wide, [field.name for field in own], "label_")
+            names = _avoid_clashes(self.wide, [field.name for field in own], "label_")
             own[-1:-1] = [pa.field(name, pa.string()) for name in names]
-        names = _apart(self.extra.names, [field.name for field in own], "input_")
+        names = _avoid_clashes(self.extra.names, [field.name for field in own], "input_")
         return pa.schema([*zip(names, self.extra.types, strict=True), *own])
 
     def join(self, rows: Rows, labelled: pa.Table) -> pa.Table:
@@ -40,13 +40,13 @@ class OutputColumns:
         return pa.Table.from_arrays(arrays, schema=self.schema)
 
     def widen(self, table: pa.Table, extra: pa.Schema) -> pa.Table:
-        """Output that was written when the input's columns were only `extra`."""
+        """Add the missing columns to output that was written when the input had only `extra`."""
         carried = pa.Table.from_arrays(table.columns[: len(extra)], extra.names)
         arrays = [*conform(carried, self.extra, len(table)), *table.columns[len(extra) :]]
         return pa.Table.from_arrays(arrays, schema=self.schema)
 
 
-def _apart(names: Sequence[str], reserved: Iterable[str], prefix: str) -> list[str]:
+def _avoid_clashes(names: Sequence[str], reserved: Iterable[str], prefix: str) -> list[str]:
     """Prefix the names that are reserved, in any case: SQL engines would not tell them apart."""
     clashing = set(map(key, reserved))
     taken = clashing | set(map(key, names))
@@ -61,16 +61,16 @@ def _apart(names: Sequence[str], reserved: Iterable[str], prefix: str) -> list[s
 
 
 def _by_label(fields: pa.ListArray, labels: Sequence[str]) -> list[pa.Array]:
-    """Each row's texts under each label, joined; and last those that have no label."""
+    """Make a column of joined texts for each label, and a last one for fields without a label."""
     items = fields.flatten()
     text = items.field("text")
     names, numbers = number(items.field("label"))
-    places = np.array([*map(labels.index, names), len(labels)])[numbers]
-    places[to_numpy(pc.binary_length(pc.utf8_trim_whitespace(text))) == 0] = -1
+    targets = np.array([*map(labels.index, names), len(labels)])[numbers]
+    targets[to_numpy(pc.binary_length(pc.utf8_trim_whitespace(text))) == 0] = -1
     owners = np.repeat(np.arange(len(fields)), np.diff(to_numpy(fields.offsets)))
     columns = []
-    for place in range(len(labels) + 1):
-        chosen = np.flatnonzero(places == place)
+    for target in range(len(labels) + 1):
+        chosen = np.flatnonzero(targets == target)
         counts = np.bincount(owners[chosen], minlength=len(fields))
         texts = pa.ListArray.from_arrays(
             from_numpy(offsets(counts)), text.take(from_numpy(chosen)), mask=from_numpy(counts == 0)

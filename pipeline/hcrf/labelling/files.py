@@ -16,7 +16,7 @@ from hcrf.data.rows import BATCH_ROWS
 from hcrf.errors import HcrfError
 from hcrf.labelling.manifest import Stored
 
-PART_BYTES = 1 << 30  # S3 renames nothing above 5 GB.
+PART_BYTES = 1 << 30  # S3 cannot rename an object that is larger than 5 GB.
 
 _FIELD, _SPAN = "fields.list.element.", "fields.list.element.spans.list.element."
 _REPETITIVE = ["source", "file", "reason", f"{_FIELD}label", f"{_SPAN}label"]
@@ -40,7 +40,7 @@ class Drafts:
             if not failure:
                 self._close()
         finally:
-            if self._writer:  # Give the space back.
+            if self._writer:  # Remove the unfinished file, since the disk may be full.
                 with suppress(OSError):
                     self._writer.close()
                 with suppress(OSError, HcrfError):
@@ -86,11 +86,11 @@ class Drafts:
             ) from None
 
 
-def read_parquet(location: str) -> Iterator[pa.Table]:
-    system, path = storage.locate(location)
-    with system.open_input_file(path) as stream:
-        for batch in pq.ParquetFile(stream, pre_buffer=False).iter_batches(BATCH_ROWS):
-            yield pa.Table.from_batches([batch])
+def read_parquet(*locations: str) -> Iterator[pa.Table]:
+    for system, path in map(storage.locate, locations):
+        with system.open_input_file(path) as stream:
+            for batch in pq.ParquetFile(stream, pre_buffer=False).iter_batches(BATCH_ROWS):
+                yield pa.Table.from_batches([batch])
 
 
 def write_arrow(location: str, table: pa.Table, note: Any = None) -> int:

@@ -1,4 +1,4 @@
-"""The output folder. Work is staged out of readers' sight, then published by renaming."""
+"""The output folder. Files are written to a staging folder, and then published by renaming."""
 
 import os
 import re
@@ -19,13 +19,13 @@ PRIVATE = "_hcrf"
 STAGING = f"{PRIVATE}/staging"
 PROFILES = f"{PRIVATE}/profiles"
 SAMPLE = f"{PRIVATE}/sample.arrow"
-JOURNAL = f"{PRIVATE}/journal.json"  # The manifest, written before the renaming that it describes.
+JOURNAL = f"{PRIVATE}/journal.json"  # The new manifest is written here before any renaming.
 
 _PART = re.compile(rf"({REJECTS}/)?part-\d{{6}}(\.\d{{6}})*-\d{{6}}\.parquet")
 
 
 class Folder:
-    """Use `open_folder`. `manifest` describes the published output, if there is any."""
+    """An output folder, which `open_folder` locks. `manifest` describes any published output."""
 
     def __init__(self, out: storage.Location) -> None:
         self._system, self._root = storage.locate(out)
@@ -37,7 +37,7 @@ class Folder:
         return f"{self.location}/{name}"
 
     def sizes(self, *folders: str) -> dict[str, int | None]:
-        """What lies directly in some subfolders; None for a folder. "" is the folder itself."""
+        """List some subfolders, where "" is the folder itself. A folder's size is None."""
         return {
             f"{folder}/{info.base_name}".lstrip("/"): info.size
             for folder in folders
@@ -47,13 +47,13 @@ class Folder:
         }
 
     def publish(self, manifest: Manifest) -> None:
-        """Once the journal is written, this or the next run sees the rest through."""
+        """Publish the staged files. If this is interrupted, the next run finishes it."""
         self._check_lock()
         storage.write_bytes(self / JOURNAL, manifest.to_bytes())
         try:
-            self._carry_out(manifest)
+            self._apply(manifest)
         except KeyboardInterrupt:
-            self._carry_out(manifest)
+            self._apply(manifest)
             raise
 
     def clear(self, folder: str, but: str = "") -> None:
@@ -62,8 +62,8 @@ class Folder:
         with ThreadPoolExecutor(16) as pool:
             list(pool.map(storage.remove, (self / name for name in names)))
 
-    def _carry_out(self, manifest: Manifest) -> None:
-        """Safe to repeat, since no draft's name is ever used twice."""
+    def _apply(self, manifest: Manifest) -> None:
+        """Make the folder match `manifest`. It is safe to repeat, as staged names are unique."""
         storage.remove(self / NAME)
         staged, wanted = self.sizes(STAGING), {stored.name for stored in manifest.stored}
         for name in self.sizes("", REJECTS):
@@ -81,7 +81,7 @@ class Folder:
         storage.write_bytes(self / NAME, manifest.to_bytes())
         self.manifest = manifest
 
-    def _refuse_strangers(self) -> None:
+    def _refuse_foreign_files(self) -> None:
         try:
             if self._system.get_file_info(self._root).type == fs.FileType.File:
                 raise InputError(f"{self.location} is a file; --out takes a folder.")
@@ -100,15 +100,15 @@ class Folder:
     def _recover(self) -> None:
         self.manifest, journal = read_manifest(self / NAME), read_manifest(self / JOURNAL)
         if journal and journal != self.manifest:
-            self._carry_out(journal)
-        with suppress(HcrfError):  # Left by a run that was killed while it wrote the manifest.
+            self._apply(journal)
+        with suppress(HcrfError):  # A run that is killed while writing the manifest leaves these.
             for name in self.sizes(""):
                 if name.startswith(f".{NAME}."):
                     storage.remove(self / name)
 
 
 def real_path(location: storage.Location) -> PurePath:
-    """The same for every way of writing one location."""
+    """Return a path that is the same for every way of writing one location."""
     text = os.fspath(location)
     return PurePath(text if storage.is_uri(text) else os.path.realpath(os.path.expanduser(text)))
 
@@ -124,7 +124,7 @@ def refuse_own_output(inputs: Iterable[storage.Location], out: storage.Location)
 def open_folder(out: storage.Location) -> Iterator[Folder]:
     """Lock the folder, and finish what a killed run had begun to publish."""
     folder = Folder(out)
-    folder._refuse_strangers()
+    folder._refuse_foreign_files()
     with lock(folder / PRIVATE, folder.location) as folder._check_lock:
         folder._recover()
         yield folder

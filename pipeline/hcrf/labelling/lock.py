@@ -1,4 +1,4 @@
-"""One run at a time in a folder, by a lock that does not outlive a killed run."""
+"""Lets one run at a time write to a folder, with a lock that expires if its run is killed."""
 
 import logging
 import threading
@@ -51,13 +51,13 @@ def _lease(folder: str, out: str) -> Iterator[Check]:
     """Write an object, keep changing it, and go on once it is the only one.
 
     Each run writes before it lists, so of two runs at least one sees the other. No clocks are
-    compared: a lease is dead when it has stood still for LEASE_SECONDS.
+    compared: a lease is dead when it has not changed for LEASE_SECONDS.
     """
     mine, stop = f"{folder}/{time.time_ns():020}-{uuid.uuid4().hex}", threading.Event()
 
     def check() -> None:
         if not storage.exists(mine):
-            raise HcrfError(f"This run stood still for so long that another took over {out}.")
+            raise HcrfError(f"This run was paused for so long that another took over {out}.")
 
     def beat() -> None:
         while not stop.wait(BEAT_SECONDS):
@@ -69,7 +69,7 @@ def _lease(folder: str, out: str) -> Iterator[Check]:
     heart = threading.Thread(target=beat, daemon=True)
     heart.start()
     try:
-        _outlast_others(folder, mine, out)
+        _wait_for_others(folder, mine, out)
         yield check
     finally:
         stop.set()
@@ -78,7 +78,7 @@ def _lease(folder: str, out: str) -> Iterator[Check]:
             storage.remove(mine)
 
 
-def _outlast_others(folder: str, mine: str, out: str) -> None:
+def _wait_for_others(folder: str, mine: str, out: str) -> None:
     system, path = storage.locate(folder)
     seen: dict[str, tuple[bytes, float]] = {}
     while True:
@@ -92,7 +92,7 @@ def _outlast_others(folder: str, mine: str, out: str) -> None:
                 now = storage.read_bytes(other), time.monotonic()
                 content, since = seen.setdefault(other, now)
                 if content != now[0]:
-                    if other < mine:  # The later of two gives way.
+                    if other < mine:  # The later of two runs gives way.
                         raise _busy(out)
                     seen[other] = now
                 elif now[1] - since > LEASE_SECONDS:

@@ -19,10 +19,10 @@ VERSION = 1  # Raise it when older releases would misread; go on reading every o
 class Stored:
     """A file of the output."""
 
-    name: str  # Relative to the folder.
+    name: str  # The name is relative to the folder.
     rows: int
     size: int
-    draft: str  # Its name while it was staged.
+    draft: str  # It had this name in the staging folder.
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Entry:
     fingerprint: str
     rank: tuple[int, ...]
     header: list[str] | None
-    sources: dict[str, int]  # Labelled rows by source.
+    sources: dict[str, int]  # This counts the labelled rows of each source.
     parts: list[Stored]
     rejects: list[Stored]
 
@@ -43,13 +43,14 @@ class Entry:
 
 @dataclass(frozen=True)
 class Manifest:
-    model: dict[str, Any]  # Its `uri` and `sha256`.
+    model: dict[str, Any]  # This has the keys `uri` and `sha256`.
     settings: dict[str, Any]
-    extra: pa.Schema  # The columns carried over from the input.
-    files: dict[str, Entry] = field(default_factory=dict)  # In input order.
+    extra: pa.Schema  # These columns are carried over from the input.
+    files: dict[str, Entry] = field(default_factory=dict)  # They are in input order.
     unreadable: dict[str, str] = field(default_factory=dict)
-    sources: dict[str, Any] = field(default_factory=dict)  # See `drift.describe`.
-    others: list[Stored] = field(default_factory=list)  # The sample; an empty part if need be.
+    sources: dict[str, Any] = field(default_factory=dict)  # See `hcrf.drift.description`.
+    # These are the sample, and an empty part if there are no rows.
+    others: list[Stored] = field(default_factory=list)
 
     @property
     def stored(self) -> list[Stored]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 
-Rank = tuple[int, ...]  # Like a section number: (3,) < (3, 500000) < (4,). It never ends in 0.
+# A rank sorts like a section number: (3,) < (3, 500000) < (4,). It never ends in 0.
+Rank = tuple[int, ...]
 
 _BASE = 1_000_000
 
 
 def rank_files(files: Iterable[str], ranked: Mapping[str, Rank]) -> dict[str, Rank]:
-    """Ranks in the order of the files' names. Those in `ranked` keep theirs."""
+    """Rank the files in the order of their names. The files in `ranked` keep their ranks."""
     later = sorted(ranked.values(), reverse=True)
     ranks: dict[str, Rank] = {}
     last: Rank = (0,)

@@ -29,7 +29,7 @@ class _GoodRows:
 def profile_sources(
     cluster: Cluster, model: CoreModel, plan: Plan, files: Collection[str], known: Profiles
 ) -> dict[str, bytes]:
-    """`known`, and a profile for each other source in `files`."""
+    """Return the `known` profiles, and a new one for each other source in `files`."""
     worth_reading = set()
     for contents, layout in plan._inputs:
         roles = layout.roles(contents.schema.names)
@@ -41,7 +41,7 @@ def profile_sources(
 
 
 def load_profiles(location: str, files: Mapping[str, str], settled: Collection[str]) -> Profiles:
-    """The stored profiles. If a file behind them has changed or gone, only those of `settled`."""
+    """Read the stored profiles. If one of their files has changed, keep only `settled` sources."""
     if not storage.exists(location):
         return {}
     table, basis = read_arrow(location)

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from hcrf.drift.alarm import Alarm
-from hcrf.drift.columns import ColumnGuess
+from hcrf.labelling.summary import ColumnGuess
 
 
 @dataclass(frozen=True)
@@ -16,16 +16,16 @@ class Labelling:
     """The counts are those of the whole output, which may include the work of earlier runs."""
 
     out: str | None
-    baseline: str | None  # The earlier output that it was compared with.
-    model: str | None  # Its path, or its MLflow URI with any alias resolved to a version.
+    baseline: str | None  # The sources were compared with this earlier output.
+    model: str | None  # This is a path, or an MLflow URI with any alias resolved to a version.
     model_digest: str
     rows_labelled: int
     rows_rejected: int
-    rows_reused: int  # Labelled rows that an earlier run had already done.
+    rows_reused: int  # An earlier run had already labelled this many of the rows.
     over_budget: bool  # Too many rows were rejected.
-    unreadable: dict[str, str]  # Each file that could not be read, and the reason.
-    columns: list[ColumnGuess]  # What the columns of flat tables turned out to be.
-    alarms: list[Alarm]  # How sources differ from the baseline.
+    unreadable: dict[str, str]  # This gives the reason for each file that could not be read.
+    columns: list[ColumnGuess]  # These summarise the columns of flat tables.
+    alarms: list[Alarm]  # These say how sources differ from the baseline.
     seconds: float
     _table: Callable[[], pa.Table] = field(repr=False, compare=False)
     _rejects: Callable[[], pa.Table] = field(repr=False, compare=False)

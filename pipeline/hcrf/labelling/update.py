@@ -1,10 +1,11 @@
-"""Bringing an output folder up to date with the input, doing only what is missing."""
+"""Brings an output folder up to date with the input, and does only the work that is missing."""
 
 import logging
 import uuid
 from collections.abc import Collection
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 import xxhash
@@ -18,31 +19,24 @@ from hcrf.drift.sample import from_files, merge
 from hcrf.errors import HcrfError, InputError
 from hcrf.labelling import work
 from hcrf.labelling.columns import OutputColumns
-from hcrf.labelling.files import Drafts, read_arrow, write_arrow
+from hcrf.labelling.files import Drafts, read_arrow, read_parquet, write_arrow
 from hcrf.labelling.folder import PROFILES, REJECTS, SAMPLE, STAGING, Folder
 from hcrf.labelling.manifest import Entry, Manifest, Stored
 from hcrf.labelling.naming import part_name, rank_files
+from hcrf.labelling.outcome import FileResults, Outcome, require_some
 from hcrf.labelling.profiles import load_profiles, save_profiles
-from hcrf.labelling.request import Harvest, Request, digest, require_some
+from hcrf.labelling.request import Request, digest
 
 log = logging.getLogger("hcrf")
 
 
-@dataclass(frozen=True)
-class Outcome:
-    manifest: Manifest
-    sample: pa.Table
-    fresh: Collection[str]  # The files that this run added or replaced.
-    fresh_sample: pa.Table  # Of those files alone.
-    rows_reused: int
-
-
 class Update:
-    """Decides at once what to keep and what to label, or refuses. `run` does the work."""
+    """The constructor decides what to keep and what to label, or refuses. `run` does the work."""
 
-    def __init__(self, request: Request, folder: Folder, overwrite: bool, keep_missing: bool):
+    def __init__(self, request: Request, folder: Folder) -> None:
         self._request, self._folder = request, folder
-        self._recipe = digest(request.model.digest, request.settings)
+        overwrite, keep_missing = request.options.overwrite, request.options.keep_missing
+        self._settings_digest = digest(request.model.digest, request.settings)
         self._stamps = {file: _stamp(file) for file in {unit.file for unit in request.plan.units}}
         self._files = request.fingerprints()
         self._old = folder.manifest or request.manifest(pa.schema([]))
@@ -70,7 +64,7 @@ class Update:
             log.info("Labelling again, to replace their earlier rows:\n%s", listing(again))
 
     def _missing(self, overwrite: bool, keep_missing: bool) -> set[str]:
-        """The files whose rows are to go, since they have left the input."""
+        """Return the files whose rows are to be dropped, because they have left the input."""
         present = {*self._files, *dict(self._request.plan.unreadable)}
         gone = [file for file in self._old.files if file not in present]
         if gone and not (overwrite or keep_missing):
@@ -93,39 +87,50 @@ class Update:
         if self._todo:
             extra = unify([extra, request.plan.extra_schema()])
         columns = request.columns(extra)
-        harvest = self._label(cluster, columns)
-        require_some([*harvest.entries, *self._kept], harvest.unreadable.items())
-        kept = self._carry_over(cluster, columns, harvest.unreadable)
-        ranks = rank_files(harvest.entries, {file: e.rank for file, e in old.files.items()})
-        fresh = {
+        results = self._label(cluster, columns)
+        require_some([*results.entries, *self._kept], results.unreadable.items())
+        kept = self._carry_over(cluster, columns, results.unreadable)
+        ranks = rank_files(results.entries, {file: e.rank for file, e in old.files.items()})
+        new = {
             file: replace(entry, fingerprint=self._files[file], rank=ranks[file])
-            for file, entry in harvest.entries.items()
+            for file, entry in results.entries.items()
         }
-        files = {file: _named(entry) for file, entry in sorted((kept | fresh).items())}
-        samples = [harvest.sample()]
+        files = {file: _named(entry) for file, entry in sorted((kept | new).items())}
+        samples = [results.sampler.sample()]
         if kept and storage.exists(folder / SAMPLE):
             samples.append(from_files(read_arrow(folder / SAMPLE)[0], kept))
         sample = merge(samples)
-        manifest = replace(request.manifest(extra), files=files, unreadable=harvest.unreadable)
+        manifest = replace(request.manifest(extra), files=files, unreadable=results.unreadable)
         if self._todo or not folder.manifest or (files, self._changes) != (old.files, []):
             sources = request.describe(sample, [entry.sources for entry in files.values()])
             others = self._others(sample, columns, manifest.rows_labelled)
             manifest = replace(manifest, sources=sources, others=others)
         else:
-            manifest = replace(old, unreadable=harvest.unreadable)
+            manifest = replace(old, unreadable=results.unreadable)
         if manifest != folder.manifest:
             folder.publish(manifest)
         folder.clear(STAGING)
-        folder.clear(PROFILES, but=f"{PROFILES}/{self._recipe}.arrow")
+        folder.clear(PROFILES, but=f"{PROFILES}/{self._settings_digest}.arrow")
         reused = sum(part.rows for entry in kept.values() for part in entry.parts)
-        return Outcome(manifest, sample, fresh, samples[0], reused + harvest.rows_reused)
+        parts = [folder / part.name for entry in files.values() for part in entry.parts]
+        rejects = [folder / part.name for entry in files.values() for part in entry.rejects]
+        return Outcome(
+            manifest,
+            sample,
+            new_files=new,
+            new_sample=samples[0],
+            rows_reused=reused + results.rows_reused,
+            read_labelled=partial(read_parquet, *parts),
+            read_rejects=partial(read_parquet, *rejects),
+            out=folder.location,
+        )
 
-    def _label(self, cluster: Cluster, columns: OutputColumns) -> Harvest:
+    def _label(self, cluster: Cluster, columns: OutputColumns) -> FileResults:
         request, folder = self._request, self._folder
-        harvest = Harvest(request.plan, self._todo)
+        results = FileResults(request.plan, self._todo)
         if not self.units:
-            return harvest
-        store = folder / f"{PROFILES}/{self._recipe}.arrow"
+            return results
+        store = folder / f"{PROFILES}/{self._settings_digest}.arrow"
         basis = {file: entry.fingerprint for file, entry in self._kept.items()} | self._todo
         settled = {source for entry in self._kept.values() for source in entry.sources}
         profiles = request.profiles(cluster, self._todo, load_profiles(store, basis, settled))
@@ -133,14 +138,17 @@ class Update:
 
         staged, tasks = folder.sizes(STAGING), []
         evidence = {name: xxhash.xxh3_64_hexdigest(profile) for name, profile in profiles.items()}
-        shape = digest(self._recipe, evidence, columns.schema.serialize().to_pybytes().hex())
+        job_digest = digest(
+            self._settings_digest, evidence, columns.schema.serialize().to_pybytes().hex()
+        )
         for unit in self.units:
-            name = f"{STAGING}/{digest(shape, unit.file, self._todo[unit.file], unit.index)}.done"
+            unit_digest = digest(job_digest, unit.file, self._todo[unit.file], unit.index)
+            name = f"{STAGING}/{unit_digest}.done"
             tasks.append(work.UnitTask(unit, folder / name, name in staged))
         job = request.job(profiles, columns)
         with closing(cluster.map(work.stage, tasks, job, folder / STAGING)) as receipts:
-            harvest.gather(self.units, receipts, self._check_unchanged)
-        return harvest
+            results.gather(self.units, receipts, self._check_unchanged)
+        return results
 
     def _check_unchanged(self, file: str) -> str | None:
         now, listed = _stamp(file), self._request.plan.listed.get(file)
@@ -150,17 +158,20 @@ class Update:
     def _carry_over(
         self, cluster: Cluster, columns: OutputColumns, unreadable: Collection[str]
     ) -> dict[str, Entry]:
-        """The earlier output that stays, in today's columns. That of an unreadable file does."""
+        """Return the earlier output that is kept, after adding any new columns to it.
+
+        The earlier rows of a file that has become unreadable are kept too.
+        """
         folder, before = self._folder, self._old.extra
-        stranded = {f: e for f, e in self._intact.items() if f in unreadable}
-        if stranded and (self._changes or unify([columns.extra, before]) != columns.extra):
+        failed = {f: e for f, e in self._intact.items() if f in unreadable}
+        if failed and (self._changes or unify([columns.extra, before]) != columns.extra):
             raise HcrfError(
                 f"{folder.location} is left as it was, since these files could not be labelled "
-                f"again:\n{listing(list(stranded))}\nMend them, or remove them and add --overwrite."
+                f"again:\n{listing(list(failed))}\nMend them, or remove them and add --overwrite."
             )
-        if stranded:
-            log.warning("The rows of an earlier run stay for:\n%s", listing(list(stranded)))
-        kept = self._kept | stranded
+        if failed:
+            log.warning("The rows of an earlier run stay for:\n%s", listing(list(failed)))
+        kept = self._kept | failed
         if before == columns.extra or not kept:
             return kept
         log.info("The input has new columns. Adding them to the earlier parts.")

@@ -11,12 +11,13 @@ from hcrf.data import Reject, Unit
 from hcrf.data.arrays import from_numpy, strings
 from hcrf.data.sampling import MAX_SOURCES
 from hcrf.data.tables import as_table, number
-from hcrf.drift.sample import Sampler, merge
+from hcrf.drift.sample import DriftSampler, merge
 from hcrf.errors import InputError
 from hcrf.inference.labeller import Labeller, Profiles
 from hcrf.labelling.columns import OutputColumns
 from hcrf.labelling.files import Drafts, read_arrow, read_parquet, write_arrow
 from hcrf.labelling.manifest import Stored, parse_stored
+from hcrf.labelling.options import LabelOptions
 from hcrf_core.model import CoreModel
 
 REJECT_SCHEMA = pa.schema(
@@ -30,33 +31,32 @@ class Job:
 
     model: CoreModel
     profiles: Profiles
-    min_confidence: float
-    top_k: int
+    options: LabelOptions
     columns: OutputColumns
 
 
 @dataclass
 class Receipt:
-    """What became of a unit."""
+    """The record of one finished unit. It is stored, so that a rerun can skip the unit."""
 
     sample: pa.Table
     header: list[str] | None = None
     sources: dict[str, int] = field(default_factory=dict)
     parts: list[Stored] = field(default_factory=list)
     rejects: list[Stored] = field(default_factory=list)
-    failure: str | None = None  # Why the file could not be read to its end.
+    failure: str | None = None  # This says why the file could not be read to its end.
     reused: bool = False  # An earlier run did the work.
 
 
 @dataclass(frozen=True)
 class UnitTask:
     unit: Unit
-    receipt: str  # Where its receipt goes. The name is a hash of all that decides the result.
-    done: bool
+    receipt: str  # The receipt is stored here, under a hash of all that decides the result.
+    done: bool  # An earlier run has stored the receipt.
 
 
 def stage(task: UnitTask, job: Job, staging: str) -> Receipt:
-    """Write a unit's drafts, then the receipt that vouches for them."""
+    """Write a unit's rows to the staging folder, and then the receipt that lists those files."""
     if task.done:
         sample, note = read_arrow(task.receipt)
         parts, rejects = parse_stored(note["parts"]), parse_stored(note["rejects"])
@@ -80,8 +80,8 @@ def label_in_memory(unit: Unit, job: Job) -> tuple[Receipt, list[pa.Table], list
 def _label(
     unit: Unit, job: Job, write: Callable[[pa.Table], None], reject: Callable[[pa.Table], None]
 ) -> Receipt:
-    labeller = Labeller(job.model, job.profiles, job.min_confidence, job.top_k)
-    sampler, header = Sampler(), None
+    labeller = Labeller(job.model, job.profiles, job.options.min_confidence, job.options.top_k)
+    sampler, header = DriftSampler(), None
     sources: Counter[str] = Counter()
     try:
         for rows in unit.read():
@@ -90,7 +90,7 @@ def _label(
             if len(rows):
                 labelled = labeller.label(as_table(rows))
                 write(job.columns.join(rows, labelled))
-                sampler.add(rows, labelled)
+                sampler.add_rows(rows, labelled)
                 header = header or rows.header
                 names, numbers = number(rows.source)
                 counts = np.bincount(numbers + 1).tolist()[1:]
@@ -118,6 +118,7 @@ def _as_table(rejects: list[Reject]) -> pa.Table:
 
 
 def widen(part: str, before: pa.Schema, columns: OutputColumns, staging: str) -> list[Stored]:
+    """Stage a copy of a part that also has the input's new columns, filled with nulls."""
     with Drafts(staging, columns.schema) as drafts:
         for table in read_parquet(part):
             drafts.write(columns.widen(table, before))

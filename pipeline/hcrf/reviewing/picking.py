@@ -1,64 +1,60 @@
-"""Choosing the rows that between them stand for most of the doubt in a pool.
+"""Chooses the rows whose corrections should teach the model most.
 
-Each field has *traits*, such as its label with its format. Its worth grows with the doubt of all
-fields that have it, since correcting one teaches the model about the others. Rows are chosen one
-at a time by the worth of their traits, which falls each time that a chosen row has them.
+Each field has a few features: its label, its label with its shape, and its label with each of its
+words. A feature's weight grows with the uncertainty of all the fields that have it, because
+correcting one of them teaches the model about the others. Rows are chosen greedily by the weight of
+their features, and a feature loses weight each time that a chosen row has it.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from hcrf.reviewing.pool import LEAST_DOUBT
+from hcrf.data.arrays import strings
+from hcrf.data.shapes import shapes
+from hcrf.reviewing.pool import MIN_UNCERTAINTY
 
-_LEFT = 0.5  # Of a trait's worth, after a row with it has been chosen.
-_WORDS = 20  # Of a field, that count as its traits.
+_DECAY = 0.5  # A feature keeps this share of its weight each time that a row with it is chosen.
+_MAX_CHARACTERS, _MAX_WORDS, _SHAPE_LENGTH = 200, 20, 8  # Features describe a field's start.
 
 Row = dict[str, Any]
+Feature = tuple[str | None, ...]
 
 
 def pick(rows: list[Row], count: int) -> list[Row]:
-    """The most useful first."""
-    ids: dict[tuple[Any, ...], int] = defaultdict(lambda: len(ids))
+    """Return `count` of the rows, with the most useful one first."""
+    ids: dict[Feature, int] = defaultdict(lambda: len(ids))
     entries = [
-        (r, ids[row["source"], *trait], doubt)
+        (r, ids[row["source"], *feature], uncertainty)
         for r, row in enumerate(rows)
-        for trait, doubt in _doubts(row).items()
+        for feature, uncertainty in _features(row).items()
     ]
-    row, trait, doubt = (np.array(part) for part in zip(*entries, strict=True))
+    row, feature, uncertainty = (np.array(part) for part in zip(*entries, strict=True))
     sizes = Counter(each["source"] for each in rows)
     shares = np.array([1 / sizes[each["source"]] for each in rows])  # Sources count equally.
-    # The root keeps a very common format from crowding out the others.
-    worth = np.sqrt(np.bincount(trait, doubt * shares[row]))
+    # The square root keeps a very common feature from crowding out the others.
+    weights = np.sqrt(np.bincount(feature, uncertainty * shares[row]))
     chosen: list[int] = []
     for _ in range(min(count, len(rows))):
-        gains = np.bincount(row, worth[trait] * doubt, len(rows))
+        gains = np.bincount(row, weights[feature] * uncertainty, len(rows))
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
-        worth[trait[row == chosen[-1]]] *= _LEFT
+        weights[feature[row == chosen[-1]]] *= _DECAY
     return [rows[r] for r in chosen]
 
 
-def _doubts(row: Row) -> dict[tuple[Any, ...], float]:
-    """Each trait of the row, with the doubt of its least sure field."""
-    found: dict[tuple[Any, ...], float] = {}
-    for field in row["fields"]:
-        if field["confidence"] is not None:
-            for trait in _traits(field):
-                found[trait] = max(found.get(trait, 0), 1 + LEAST_DOUBT - field["confidence"])
+def _features(row: Row) -> dict[Feature, float]:
+    """Map each feature of a row to the uncertainty of the least certain field that has it."""
+    fields = [field for field in row["fields"] if field["confidence"] is not None]
+    texts = [field["text"][:_MAX_CHARACTERS] for field in fields]
+    found: dict[Feature, float] = {}
+    for field, text, shape in zip(fields, texts, shapes(strings(texts)).to_pylist(), strict=True):
+        label, uncertainty = field["label"], 1 + MIN_UNCERTAINTY - field["confidence"]
+        # Phrases count as one shape, whatever their case and their number of words.
+        shape = re.sub(r"[Aa~]+( [Aa~]+)*", "a", shape)[:_SHAPE_LENGTH]
+        words = re.findall(r"[^\W\d]+", text.lower())[:_MAX_WORDS]
+        for feature in [(label,), (label, "shape", shape), *((label, "word", w) for w in words)]:
+            found[feature] = max(found.get(feature, 0), uncertainty)
     return found
-
-
-def _traits(field: Row) -> Iterator[tuple[Any, ...]]:
-    label, text = field["label"], field["text"]
-    yield (label,)
-    yield (
-        label,
-        "format",
-        re.sub(r"[^\W\d]+(\s+[^\W\d]+)*", "a", re.sub(r"\d+", "9", text[:200]))[:8],
-    )
-    for word in re.findall(r"[^\W\d]+", text[:200].lower())[:_WORDS]:
-        yield label, "word", word

@@ -8,7 +8,7 @@ import pytest
 
 import hcrf
 from hcrf.demonstrating.synthetic import crawl
-from hcrf.drift import alarm
+from hcrf.drift import detectors
 from hcrf.tracking.store import SILENT
 from tests.support.mlflow_server import mlflow_server
 from tests.support.outputs import manifest, texts, tuples, write
@@ -102,8 +102,8 @@ def test_a_source_that_lost_its_rows(model, baseline, left, kind):
 
 
 def test_a_source_beyond_the_limit_has_not_vanished():
-    many = {str(number): {"rows": 1} for number in range(alarm.MAX_SOURCES)}
-    assert not list(alarm.compare_sizes({"late": {"rows": 1}}, many))
+    many = {str(number): {"rows": 1} for number in range(detectors.MAX_SOURCES)}
+    assert not list(detectors.compare_sizes({"late": {"rows": 1}}, many))
 
 
 def test_a_new_model_is_no_drift_but_hides_none(segmenter, baseline):

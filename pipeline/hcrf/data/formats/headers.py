@@ -3,9 +3,11 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
+from hcrf.data.arrays import strings
 from hcrf.data.columns import key
+from hcrf.data.shapes import shapes
 
 CLEAR = math.log(20)  # Surprise that settles the question, in nats.
 
@@ -33,23 +35,24 @@ def _surprise(cell: str, column: list[str]) -> float:
         return -2 * CLEAR
     if len(cell) > MAX_NAME_LENGTH and not cell.endswith("?"):  # A form's questions head columns.
         return -CLEAR
-    if _has_digit(cell):
-        if _shape(cell) in map(_shape, column):
+    texts = [cell, *column]
+    shaped = shapes(strings([text[:30] for text in texts])).to_pylist()
+    digits = list(map(_has_digit, texts))
+    if digits[0]:
+        if shaped[0] in shaped[1:]:
             return -2 * CLEAR
         if not re.fullmatch(r"[^\W\d]\D*\d{1,2}\D*", cell):  # Unlike `line 2` or `PM10`.
             return -CLEAR
-    elif column and all(map(_has_digit, column)):
-        return CLEAR + _novelty(cell, column, _has_digit)
+    elif column and all(digits[1:]):
+        return CLEAR + _novelty(*digits)
     # Text is rarely as regular as its sample, so no one column of it settles the question.
-    return min(
-        0.75 * CLEAR, max(_novelty(cell, column, view) for view in (str, _shape, _has_digit))
-    )
+    return min(0.75 * CLEAR, max(_novelty(*view) for view in (texts, shaped, digits)))
 
 
-def _novelty(cell: str, column: list[str], view: Callable[[str], object]) -> float:
+def _novelty(cell: object, *column: object) -> float:
     """How unlikely a kind not seen in the column is, by the share of kinds seen once."""
-    counts = Counter(map(view, column))
-    if view(cell) in counts:
+    counts = Counter(column)
+    if cell in counts:
         return 0.0
     once = sum(count == 1 for count in counts.values())
     return math.log((len(column) + 1) / (once + 1))
@@ -57,11 +60,3 @@ def _novelty(cell: str, column: list[str], view: Callable[[str], object]) -> flo
 
 def _has_digit(cell: str) -> bool:
     return bool(re.search(r"\d", cell))
-
-
-def _shape(cell: str) -> str:
-    """`Gate 12` has the shape `Aa 9`."""
-    classes = (
-        "9" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in cell[:30]
-    )
-    return re.sub(r"(.)\1+", r"\1", "".join(classes))
