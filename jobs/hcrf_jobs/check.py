@@ -8,7 +8,7 @@ from hcrf_jobs.display import print_json, print_table, safe
 from hcrf_jobs.options import READING, Data, Json, takes
 
 if TYPE_CHECKING:
-    from hcrf.checking.census import Finding
+    from hcrf.checking.scan import Finding
 
 _SOURCES, _LABELS = 30, 500
 

@@ -2,7 +2,6 @@ import os
 import shlex
 import shutil
 import sys
-from itertools import groupby
 from typing import Any
 
 import hcrf
@@ -20,7 +19,7 @@ def demo() -> None:
         f"Labelled {result.labelling.rows_labelled:,} from {result.unseen}, which has its own "
         "formats and order:\n"
     )
-    for row in result.labelling.table[:_ROWS].to_pylist():
+    for row in result.first_rows(_ROWS):
         cells = [(f["text"], f["label"], f["confidence"], _tokens(f)) for f in row["fields"]]
         print_table(f"Row {row['id']}", ["text", "label", "confidence", "tokens"], cells)
     print_scores("Scores on synthetic data", "source", result.evaluation.sources.items())
@@ -31,17 +30,12 @@ def demo() -> None:
 
 
 def _tokens(field: dict[str, Any]) -> str:
-    """Each run of tokens with one label, as Label=text."""
-    runs = [list(run) for _, run in groupby(field["spans"], lambda span: span["label"])]
-    return "  ".join(
-        f"{run[0]['label']}={field['text'][run[0]['start'] : run[-1]['end']]}"
-        for run in runs
-        if run[0]["label"] != "O"
-    )
+    text = field["text"]
+    return "  ".join(f"{s['label']}={text[s['start'] : s['end']]}" for s in field["spans"])
 
 
 def _program() -> str:
-    """What to type for this command, which `make demo` runs from outside the PATH."""
+    """Return how to call this program, which `make demo` runs from outside the PATH."""
     path = sys.argv[0]
     if os.path.basename(path) != "hcrf" or shutil.which("hcrf") == os.path.abspath(path):
         return "hcrf"

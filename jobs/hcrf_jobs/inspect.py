@@ -8,7 +8,8 @@ from hcrf_jobs.display import print_json, print_table, safe
 from hcrf_jobs.options import Json
 
 if TYPE_CHECKING:
-    from hcrf.inspecting.job import Explanation, Inspection
+    from hcrf.inspecting.explanation import Explanation
+    from hcrf.inspecting.job import Inspection
 
 _ROLES = {
     "field": "a field's label",

@@ -1,4 +1,4 @@
-"""Finding equal things under different labels, from their hashes alone."""
+"""Finding equal items under different labels, from their hashes alone."""
 
 import numpy as np
 
@@ -7,37 +7,37 @@ from hcrf_core.base.arrays import Ints, Keys
 _BUCKETS = 16  # Each is sorted by itself, which keeps the peak near the size of the hashes.
 
 
-class Pairs:
-    """Counts of (thing, label) hashes, at 20 bytes for each pair that is distinct in its batch."""
+class LabelledHashes:
+    """Counts of (item, label) hashes, at 20 bytes for each pair that is distinct in its batch."""
 
     def __init__(self) -> None:
         self._buckets: list[list[tuple[Keys, Keys, Ints]]] = [[] for _ in range(_BUCKETS)]
 
-    def add(self, things: Keys, labels: Keys) -> None:
-        found = _totals(things, labels, np.ones(len(things), np.int32))
+    def add(self, items: Keys, labels: Keys) -> None:
+        found = _totals(items, labels, np.ones(len(items), np.int32))
         bucket = found[0] % _BUCKETS
         for b, parts in enumerate(self._buckets):
             parts.append((found[0][bucket == b], found[1][bucket == b], found[2][bucket == b]))
 
     def conflicts(self, top: int) -> tuple[int, dict[int, dict[int, int]]]:
-        """How many things have several labels, and the counts by label of the commonest."""
+        """Count the items with several labels, and give the label counts of the `top` commonest."""
         found = [(np.empty(0, np.uint64), np.empty(0, np.uint64), np.empty(0, np.int32))]
         for parts in filter(None, self._buckets):
-            things, labels, counts = _totals(*map(np.concatenate, zip(*parts, strict=True)))
-            _, thing, sizes = np.unique(things, return_inverse=True, return_counts=True)
-            several = sizes[thing] > 1
-            found.append((things[several], labels[several], counts[several]))
-        things, labels, counts = map(np.concatenate, zip(*found, strict=True))
-        keys, thing = np.unique(things, return_inverse=True)
-        commonest = keys[np.argsort(-np.bincount(thing, counts), kind="stable")[:top]]
+            items, labels, counts = _totals(*map(np.concatenate, zip(*parts, strict=True)))
+            _, item, sizes = np.unique(items, return_inverse=True, return_counts=True)
+            several = sizes[item] > 1
+            found.append((items[several], labels[several], counts[several]))
+        items, labels, counts = map(np.concatenate, zip(*found, strict=True))
+        keys, item = np.unique(items, return_inverse=True)
+        commonest = keys[np.argsort(-np.bincount(item, counts), kind="stable")[:top]]
         return len(keys), {
             int(key): dict(
-                np.column_stack([labels, counts.astype(np.uint64)])[things == key].tolist()
+                np.column_stack([labels, counts.astype(np.uint64)])[items == key].tolist()
             )
             for key in commonest
         }
 
 
-def _totals(things: Keys, labels: Keys, counts: Ints) -> tuple[Keys, Keys, Ints]:
-    _, firsts, pair = np.unique(things ^ (labels >> 1), return_index=True, return_inverse=True)
-    return things[firsts], labels[firsts], np.bincount(pair, counts).astype(np.int32)
+def _totals(items: Keys, labels: Keys, counts: Ints) -> tuple[Keys, Keys, Ints]:
+    _, firsts, pair = np.unique(items ^ (labels >> 1), return_index=True, return_inverse=True)
+    return items[firsts], labels[firsts], np.bincount(pair, counts).astype(np.int32)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hcrf.checking import footprint
-from hcrf.checking.census import EXAMPLES, Census, Finding, keys_of
+from hcrf.checking.scan import EXAMPLES, DataScan, Finding, keys_of
 from hcrf.checking.typos import likely_typos
 from hcrf.data import Data, limits, plan
 from hcrf.data.tables import listing, locate_row
@@ -67,43 +67,43 @@ def check(data: Data, test: Data | None = None, *, segment: bool = False, **opti
     options: those of `Reading`.
     """
     reading = reading_from(options)
-    ours = Census(plan(data, reading, labelled=True, segments=segment), segment)
-    if not ours.field_labels:
-        causes = listing([*ours.unreadable.values(), *ours.bad_rows.examples])
+    training = DataScan(plan(data, reading, labelled=True, segments=segment), segment)
+    if not training.field_labels:
+        causes = listing([*training.unreadable.values(), *training.bad_rows.examples])
         raise InputError(f"No row has a field with both text and a label.\n{causes}".strip())
     problems = {name: Finding() for name in PROBLEMS}
-    theirs = None
+    testing = None
     if test is not None:
-        found = plan(test, reading, labelled=True, segments=segment, labels=ours.field_labels)
-        theirs = Census(found, segment)
-        _compare(ours, theirs, problems)
-    for census in filter(None, [ours, theirs]):
-        problems["unreadable_files"].add(len(census.unreadable), census.unreadable.values())
-        problems["bad_rows"].add(census.bad_rows.count, census.bad_rows.examples)
-        problems["cut_tokens"].add(census.cuts.count, census.cuts.examples)
-    _check_labels(ours, problems)
-    values, problems["conflicting_rows"] = _conflicts(ours)
-    counts = ours.counts
-    scale = counts["labelled_rows"] / sum(map(len, ours.sample))
+        found = plan(test, reading, labelled=True, segments=segment, labels=training.field_labels)
+        testing = DataScan(found, segment)
+        _compare(training, testing, problems)
+    for scan in filter(None, [training, testing]):
+        problems["unreadable_files"].add(len(scan.unreadable), scan.unreadable.values())
+        problems["bad_rows"].add(scan.bad_rows.count, scan.bad_rows.examples)
+        problems["cut_tokens"].add(scan.cuts.count, scan.cuts.examples)
+    _check_labels(training, problems)
+    values, problems["conflicting_rows"] = _conflicts(training)
+    counts = training.counts
+    scale = counts["labelled_rows"] / sum(map(len, training.sample))
     trainable = not problems["too_many_labels"].count
     return Check(
         **{name: counts[name] for name in ("rows", "labelled_rows", "unlabelled_fields")},
         **{name: counts[name] for name in ("fields", "tokens", "spans")},
-        repeated_rows=len(ours.keys) - len(np.unique(ours.keys)),
-        test_rows=theirs.counts["rows"] if theirs else None,
-        sources={source or NO_SOURCE: count for source, count in ours.sources.most_common()},
-        field_labels=dict(ours.field_labels.most_common()),
-        token_labels=dict(ours.token_labels.most_common()),
+        repeated_rows=len(training.keys) - len(np.unique(training.keys)),
+        test_rows=testing.counts["rows"] if testing else None,
+        sources={source or NO_SOURCE: count for source, count in training.sources.most_common()},
+        field_labels=dict(training.field_labels.most_common()),
+        token_labels=dict(training.token_labels.most_common()),
         conflicting_values=values,
         problems={name: finding for name, finding in problems.items() if finding.count},
-        training_bytes=footprint.estimate(ours.sample, scale, segment) if trainable else None,
+        training_bytes=footprint.estimate(training.sample, scale, segment) if trainable else None,
     )
 
 
-def _check_labels(census: Census, problems: dict[str, Finding]) -> None:
+def _check_labels(scan: DataScan, problems: dict[str, Finding]) -> None:
     for kind, counts, limit in [
-        ("field", census.field_labels, limits.MAX_FIELD_LABELS),
-        ("token", census.token_labels, limits.MAX_TOKEN_LABELS),
+        ("field", scan.field_labels, limits.MAX_FIELD_LABELS),
+        ("token", scan.token_labels, limits.MAX_TOKEN_LABELS),
     ]:
         if len(counts) > limit:
             excess = f"{len(counts):,} {kind} labels; the limit is {limit}"
@@ -115,39 +115,39 @@ def _check_labels(census: Census, problems: dict[str, Finding]) -> None:
         problems["similar_labels"].add(len(typos), typos)
 
 
-def _compare(ours: Census, theirs: Census, problems: dict[str, Finding]) -> None:
-    shared = theirs.keys[np.isin(theirs.keys, ours.keys)]
-    problems["shared_rows"].add(len(shared), _rows_among(theirs, shared[:EXAMPLES]))
-    unseen = sorted(theirs.field_labels.keys() - ours.field_labels.keys())
-    unseen += sorted(theirs.token_labels.keys() - ours.token_labels.keys())
+def _compare(training: DataScan, testing: DataScan, problems: dict[str, Finding]) -> None:
+    shared = testing.keys[np.isin(testing.keys, training.keys)]
+    problems["shared_rows"].add(len(shared), _rows_among(testing, shared[:EXAMPLES]))
+    unseen = sorted(testing.field_labels.keys() - training.field_labels.keys())
+    unseen += sorted(testing.token_labels.keys() - training.token_labels.keys())
     problems["unseen_test_labels"].add(len(unseen), unseen)
 
 
-def _rows_among(census: Census, keys: Keys) -> Iterator[str]:
-    for hashed in census.again() if len(keys) else ():
+def _rows_among(scan: DataScan, keys: Keys) -> Iterator[str]:
+    for hashed in scan.again() if len(keys) else ():
         found = np.isin(hashed.rows, keys) & (sizes_of(hashed.offsets) > 0)
         yield from map(hashed.show, np.flatnonzero(found).tolist())
 
 
-def _conflicts(census: Census) -> tuple[Finding, Finding]:
-    """Values and rows with several labels. A second pass finds the text behind their hashes."""
-    value_count, values = census.values.conflicts(EXAMPLES)
-    row_count, rows = census.labellings.conflicts(EXAMPLES)
-    names = list(census.field_labels)
+def _conflicts(scan: DataScan) -> tuple[Finding, Finding]:
+    """Find values and rows with several labels. A second pass recovers their text."""
+    value_count, values = scan.values.conflicts(EXAMPLES)
+    row_count, rows = scan.labellings.conflicts(EXAMPLES)
+    names = list(scan.field_labels)
     name_of = dict(zip(keys_of(Strings.of(names)).tolist(), names, strict=True))
     texts: dict[int, str] = {}
-    places: dict[int, dict[int, str]] = {key: {} for key in rows}
-    for hashed in census.again() if values else ():
+    locations: dict[int, dict[int, str]] = {key: {} for key in rows}
+    for hashed in scan.again() if values else ():
         keys = hashed.values
         for key in values.keys() - texts.keys():
             for i in np.flatnonzero(keys == key)[:1].tolist():
                 texts[key] = hashed.texts[i]
         keys, labellings = hashed.rows, hashed.labellings
-        for key, found in places.items():
+        for key, found in locations.items():
             for labelling in rows[key].keys() - found.keys():
                 for row in np.flatnonzero((keys == key) & (labellings == labelling))[:1].tolist():
                     found[labelling] = locate_row(hashed.table, row)
-        if len(texts) == len(values) and all(len(places[k]) == len(rows[k]) for k in rows):
+        if len(texts) == len(values) and all(len(locations[k]) == len(rows[k]) for k in rows):
             break
     examples = [
         f"{texts[key][:80]!r}: "
@@ -156,5 +156,5 @@ def _conflicts(census: Census) -> tuple[Finding, Finding]:
         )
         for key, counts in values.items()
     ]
-    rivals = [" and ".join(sorted(found.values())[:3]) for found in places.values()]
-    return Finding(value_count, examples), Finding(row_count, rivals)
+    conflicting = [" and ".join(sorted(found.values())[:3]) for found in locations.values()]
+    return Finding(value_count, examples), Finding(row_count, conflicting)

@@ -9,7 +9,7 @@ _LONGEST = 60  # Longer labels must match but for case and punctuation.
 
 
 def likely_typos(counts: Mapping[str, int]) -> list[tuple[str, str]]:
-    """Pairs of labels, the rarer first, that differ only in case, punctuation or one slip."""
+    """Pair the labels that differ only in case, punctuation or one typo, the rarer first."""
     near = defaultdict(set)
     for label in counts:
         word = _letters(label)
@@ -35,12 +35,16 @@ def _alike(one: str, other: str) -> bool:
         return False
     if len(a) != len(b):  # A letter more or less.
         return max(len(a), len(b)) >= 5
-    slips = [i for i in range(len(a)) if a[i] != b[i]]
-    if len(slips) == 1:  # Short words one letter apart are usually two words: Date, Gate.
+    differences = [i for i in range(len(a)) if a[i] != b[i]]
+    if len(differences) == 1:  # Short words one letter apart are usually two words: Date, Gate.
         return len(a) >= 6
-    return len(a) >= 4 and slips == [slips[0], slips[0] + 1] and sorted(a) == sorted(b)
+    return (
+        len(a) >= 4
+        and differences == [differences[0], differences[0] + 1]
+        and sorted(a) == sorted(b)
+    )
 
 
 def _variant(label: str) -> list[str]:
-    """What tells Line1 from Line2, and DewPointC from DewPointF."""
+    """Return the parts that tell Line1 from Line2, and DewPointC from DewPointF."""
     return re.findall(r"\d+|(?<=[a-z])[A-Z]$|(?<=[ _-])\w$", label)

@@ -13,6 +13,7 @@ from hcrf.cluster.environment import overridden
 from hcrf.demonstrating.synthetic import crawl
 from hcrf.evaluating.job import evaluate
 from hcrf.evaluating.scores import Evaluation
+from hcrf.inference.spans import merged_spans
 from hcrf.labelling.job import label
 from hcrf.labelling.result import Labelling
 from hcrf.training.job import Training, train
@@ -25,11 +26,18 @@ UNSEEN = "echo"
 @dataclass(frozen=True)
 class Demo:
     folder: Path
-    sites: list[str]  # Those that it trained on.
+    sites: list[str]  # The sites that the model was trained on.
     unseen: str
     training: Training
     labelling: Labelling
-    evaluation: Evaluation  # On the unseen site.
+    evaluation: Evaluation  # The scores on the unseen site.
+
+    def first_rows(self, count: int) -> list[dict[str, Any]]:
+        """Return some labelled rows, with neighbouring tokens of one label joined into a span."""
+        return [
+            row | {"fields": [field | {"spans": merged_spans(field)} for field in row["fields"]]}
+            for row in self.labelling.table[:count].to_pylist()
+        ]
 
 
 def demo(folder: str | Path = "hcrf-demo") -> Demo:
@@ -47,7 +55,7 @@ def demo(folder: str | Path = "hcrf-demo") -> Demo:
 
     log.info("Training on two Ray workers.")
     model = folder / "weather.hcrf"
-    with overridden({"RAY_ADDRESS": None}):  # Somebody's cluster would not see these files.
+    with overridden({"RAY_ADDRESS": None}):  # A remote cluster would not see these files.
         training = train(labelled, model, workers=2)
     log.info("Labelling the site %s, which the model has not seen.", UNSEEN)
     labelling = label(crawled, model, folder / "labels", overwrite=True)

@@ -73,7 +73,7 @@ def evaluate(
             log.warning(
                 "%d fields have a span that lies inside a token, so it is not scored: %s.",
                 counts.lost_spans,
-                "; ".join(counts.lost_places),
+                "; ".join(counts.lost_span_rows),
             )
         if run.enabled:
             run.log_data("evaluation", found.fingerprints)
@@ -117,7 +117,7 @@ def summarise(counts: Tally, model: CoreModel) -> Evaluation:
 
 
 def log_evaluation(run: Run, result: Evaluation, prefix: str = "") -> None:
-    """Scores, tables and the confusion matrix. No text of any row goes to MLflow."""
+    """Log the scores, tables and confusion matrix. No text of any row goes to MLflow."""
     metrics = result.overall.measures()
     if len(result.sources) > 1:
         worst = result.sources[str(result.worst_source)]

@@ -1,78 +1,161 @@
-"""A few whole rows for each kind of mistake, as they were labelled and as they should have been."""
+"""Finding a model's mistakes, and keeping a few examples of each kind."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hcrf.data.tables import locate_row
-from hcrf.inference.output import lay_out, to_arrow
+from hcrf.errors import InputError
+from hcrf.inference.labeller import Labeller
+from hcrf.inference.output import output_columns, to_arrow
+from hcrf_core.base.arrays import Ints
 from hcrf_core.base.hashing import text_key
-from hcrf_core.crf.metrics import Comparison
+from hcrf_core.crf.metrics import Comparison, compare
 from hcrf_core.crf.prediction import Prediction, output_fields
 from hcrf_core.model import CoreModel
-from hcrf_core.text.batch import Batch
+from hcrf_core.text.batch import Batch, RowError
 
-_EACH = 2
+_EXAMPLES = 3  # The number of examples of each confusion in an evaluation.
+_REPORT_ROWS = 2  # The number of rows for each kind of mistake in the HTML report.
+
+# The level ("fields" or "tokens"), the gold label and the predicted label. A label is None where
+# the other side has an item with other boundaries.
+MistakeKind = tuple[str, str | None, str | None]
 
 
 @dataclass(frozen=True)
-class Mistake:
-    """Fields are as in the output and the input of `label`, each with a flag `wrong`."""
+class ComparedBatch:
+    """Labelled rows with a model's prediction for them, compared with their gold labels."""
 
-    key: int  # A hash of the row and the kind, so that the choice does not depend on the workers.
+    rows: pa.Table
+    batch: Batch
+    prediction: Prediction
+    comparison: Comparison
+
+    def mistakes(self, level: str) -> Iterator[tuple[MistakeKind, Ints, Ints]]:
+        """Yield each kind of mistake, with its positions in the level's outcomes and their rows."""
+        outcomes = getattr(self.comparison, level)
+        wrong, names = np.flatnonzero(outcomes.gold != outcomes.predicted), [*outcomes.names, None]
+        pairs = np.column_stack([outcomes.gold[wrong], outcomes.predicted[wrong]])
+        for gold, predicted in np.unique(pairs, axis=0).tolist():
+            items = wrong[(pairs == (gold, predicted)).all(axis=1)]
+            yield (level, names[gold], names[predicted]), items, outcomes.rows[items]
+
+
+def compare_batches(table: pa.Table, labeller: Labeller) -> Iterator[ComparedBatch]:
+    for rows, batch, prediction in labeller.predictions(table):
+        try:
+            comparison = compare(batch, prediction, labeller.model.states)
+        except RowError as error:
+            raise InputError(f"{locate_row(rows, error.row)}: {error}.") from None
+        yield ComparedBatch(rows, batch, prediction, comparison)
+
+
+@dataclass(frozen=True)
+class Example:
+    """A row with a mistake. `field` is the gold field's position in it, from 0."""
+
+    place: str
+    source: str | None
+    text: str
+    field: int
+    row: list[str | None]
+    raw: str | None
+
+
+@dataclass(frozen=True)
+class MistakenRow:
+    """A whole row for the report, with predicted and gold fields that have a `wrong` flag."""
+
+    key: int  # Rows are chosen by this hash, so that the choice does not depend on the workers.
     place: str
     source: str | None
     predicted: list[dict[str, Any]]
     gold: list[dict[str, Any]]
 
 
-MistakeKind = tuple[
-    str, str, str | None
-]  # "fields" or "tokens", the gold label, and the predicted one.
-Mistakes = dict[MistakeKind, list[Mistake]]
+Examples = dict[MistakeKind, list[Example]]
+MistakenRows = dict[MistakeKind, list[MistakenRow]]
 
 
-def merge_mistakes(total: Mistakes, more: Mistakes) -> None:
-    for kind, found in more.items():
-        by_key = {mistake.key: mistake for mistake in found + total.get(kind, [])}
-        total[kind] = [by_key[key] for key in sorted(by_key)[:_EACH]]
+@dataclass
+class Mistakes:
+    """A few examples of each kind of mistake. `rows` is filled only for a report."""
+
+    examples: Examples = field(default_factory=dict)
+    rows: MistakenRows = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, compared: ComparedBatch, model: CoreModel, whole_rows: bool) -> "Mistakes":
+        return cls(_examples(compared), _mistaken_rows(compared, model) if whole_rows else {})
+
+    def add(self, other: "Mistakes") -> None:
+        _keep_lowest(self.examples, other.examples, "text", _EXAMPLES)
+        _keep_lowest(self.rows, other.rows, "key", _REPORT_ROWS)
 
 
-def find_mistakes(
-    model: CoreModel, rows: pa.Table, batch: Batch, prediction: Prediction, comparison: Comparison
-) -> Mistakes:
-    """Token mistakes are taken only from rows whose fields are all right."""
-    columns = lay_out(model, batch, prediction, 0.0, np.ones(len(batch.texts), bool))
+def _keep_lowest(
+    kept: dict[MistakeKind, list[Any]], more: dict[MistakeKind, list[Any]], key: str, limit: int
+) -> None:
+    """Keep, for each kind, the items with the `limit` lowest distinct values of an attribute."""
+    for kind, items in more.items():
+        by_key = {getattr(item, key): item for item in items + kept.get(kind, [])}
+        kept[kind] = [by_key[value] for value in sorted(by_key)[:limit]]
+
+
+def _examples(compared: ComparedBatch) -> Examples:
+    """Take evenly spaced examples of each confusion of a gold field."""
+    table, batch = compared.rows, compared.batch
+
+    def example(item: int, row: int) -> Example:
+        index, first = int(compared.comparison.origins[item]), int(batch.rows[row])
+        texts: list[str | None] = [batch.texts[i] for i in range(first, batch.rows[row + 1])]
+        source, raw = table["source"][row].as_py(), table["text"][row].as_py()
+        return Example(
+            locate_row(table, row), source, batch.texts[index], index - first, texts, raw
+        )
+
+    found: Examples = {}
+    for kind, items, rows in compared.mistakes("fields"):
+        if kind[1] is not None:
+            step = -(-len(items) // _EXAMPLES)
+            found[kind] = list(map(example, items[::step].tolist(), rows[::step].tolist()))
+    return found
+
+
+def _mistaken_rows(compared: ComparedBatch, model: CoreModel) -> MistakenRows:
+    """Take the rows with the lowest hashes. Token mistakes count only if all fields are right."""
+    rows, batch = compared.rows, compared.batch
+    prediction, comparison = compared.prediction, compared.comparison
+    columns = output_columns(model, batch, prediction, 0.0, np.ones(len(batch.texts), bool))
     predicted, keys = to_arrow(columns["fields"]), batch.keys()
     shown = output_fields(batch, prediction, prediction.fields, model.states)
     differs = comparison.fields.gold != comparison.fields.predicted
-    wrong_guesses = set(np.append(shown.output_index, -1)[comparison.guesses[differs]].tolist())
+    wrong_predicted = set(np.append(shown.output_index, -1)[comparison.guesses[differs]].tolist())
     wrong_gold = set(comparison.origins[differs].tolist())
 
     def flagged(fields: pa.ListScalar, first: int, wrong: set[int]) -> list[dict[str, Any]]:
-        return [field | {"wrong": i in wrong} for i, field in enumerate(fields.as_py(), first)]
+        return [each | {"wrong": i in wrong} for i, each in enumerate(fields.as_py(), first)]
 
-    def mistake(row: int, key: int) -> Mistake:
-        return Mistake(
+    def mistake(row: int, key: int) -> MistakenRow:
+        return MistakenRow(
             key,
             locate_row(rows, row),
             rows["source"][row].as_py(),
-            flagged(predicted[row], shown.offsets[row], wrong_guesses),
+            flagged(predicted[row], shown.offsets[row], wrong_predicted),
             flagged(rows["fields"][row], batch.rows[row], wrong_gold),
         )
 
-    found: Mistakes = {}
-    for level, outcomes in [("fields", comparison.fields), ("tokens", comparison.tokens)]:
-        wrong = (outcomes.gold != outcomes.predicted) & (outcomes.gold >= 0)
-        if level == "tokens":
-            wrong &= comparison.right[outcomes.rows] & (outcomes.predicted >= 0)
-        pairs = np.column_stack([outcomes.gold, outcomes.predicted])[wrong]
-        names, row_of = [*outcomes.names, None], outcomes.rows[wrong]
-        for gold, guess in np.unique(pairs, axis=0).tolist():
-            these = row_of[(pairs == (gold, guess)).all(axis=1)]
-            kind = level, outcomes.names[gold], names[guess]
-            lowest, at = np.unique(keys[these] ^ text_key(repr(kind)), return_index=True)
-            found[kind] = list(map(mistake, these[at[:_EACH]].tolist(), lowest.tolist()))
+    found: MistakenRows = {}
+    for level in ("fields", "tokens"):
+        for kind, _, candidates in compared.mistakes(level):
+            if level == "tokens":
+                candidates = candidates[comparison.right[candidates] & (kind[2] is not None)]
+            if kind[1] is not None and len(candidates):
+                lowest, at = np.unique(keys[candidates] ^ text_key(repr(kind)), return_index=True)
+                chosen = candidates[at[:_REPORT_ROWS]]
+                found[kind] = list(map(mistake, chosen.tolist(), lowest.tolist()))
     return found

@@ -9,7 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hcrf.errors import InputError
-from hcrf.evaluating.tallying import BINS, LEVELS, Example, Pair, Source, Tally
+from hcrf.evaluating.mistakes import Example
+from hcrf.evaluating.tallying import BINS, LEVELS, Pair, Source, Tally
 from hcrf_core.crf.states import OUTSIDE
 from hcrf_core.text.batch import BETWEEN
 
@@ -18,7 +19,7 @@ NO_SOURCE = "(no source)"
 
 @dataclass(frozen=True)
 class Scores:
-    """Each is None where the data has no gold labels to judge it by."""
+    """The scores of some rows. A score is None if the data has no gold labels to judge it by."""
 
     rows: int
     field_accuracy: float | None  # Gold fields that were found exactly and labelled right.
@@ -31,7 +32,7 @@ class Scores:
     row_accuracy: float | None  # Rows with every field right.
     calibration_error: float | None  # Expected, over ten equal bins of field confidence.
 
-    # The main scores, as tables head them.
+    # The main scores, with their headings in tables.
     TITLES: ClassVar[dict[str, str]] = {
         "field_accuracy": "field accuracy",
         "field_f1": "field F1",
@@ -101,7 +102,7 @@ class Evaluation:
         )
         bins = sum(counts.bins.values(), nothing)
         confusions = [
-            Confusion(gold, predicted, count, counts.examples[gold, predicted])
+            Confusion(gold, predicted, count, counts.mistakes.examples["fields", gold, predicted])
             for (gold, predicted), count in every["fields"].items()
             if gold is not None and gold != predicted
         ]
@@ -121,7 +122,7 @@ class Evaluation:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """As `--json` prints it: the overall scores, then the other members."""
+        """Return what `--json` prints: the overall scores, then the other members."""
         members = asdict(self)
         return {**members.pop("overall"), **members}
 
@@ -152,14 +153,14 @@ def _ratio(part: float, whole: float) -> float | None:
 
 
 def _label_scores(pairs: Iterable[tuple[Pair, int]], label: str | None = None) -> LabelScores:
-    """For one label, or micro-averaged over all."""
+    """Score one label or, without one, take the micro-average over all labels."""
     right = gold = predicted = 0
-    for (truth, guess), count in pairs:
-        is_gold, is_guess = (
-            name == label if label else name is not None for name in (truth, guess)
+    for (truth, prediction), count in pairs:
+        is_gold, is_predicted = (
+            name == label if label else name is not None for name in (truth, prediction)
         )
-        gold, predicted = gold + count * is_gold, predicted + count * is_guess
-        right += count * (is_gold and truth == guess)
+        gold, predicted = gold + count * is_gold, predicted + count * is_predicted
+        right += count * (is_gold and truth == prediction)
     return LabelScores(
         gold,
         predicted,

@@ -14,7 +14,7 @@ from hcrf.data import FIELDS
 from hcrf.data.arrays import from_numpy, lists, strings, to_numpy
 from hcrf.data.sampling import MAX_SOURCES, by_source, sample
 from hcrf.data.tables import column, keep, number, regroup, to_batch
-from hcrf.inference.output import lay_out, to_arrow
+from hcrf.inference.output import output_columns, to_arrow
 from hcrf_core.base.arrays import Bools, Ints
 from hcrf_core.crf.prediction import Prediction
 from hcrf_core.model import CoreModel
@@ -24,7 +24,7 @@ from hcrf_core.text.batch import Batch
 
 log = logging.getLogger("hcrf")
 
-Profiles = Mapping[str, bytes]  # By source, as stored.
+Profiles = Mapping[str, bytes]  # Each source's serialised profile.
 
 _SCORES_A_BATCH = 1 << 24  # Bytes of text times states; this bounds a batch's memory.
 
@@ -68,7 +68,7 @@ def _has_fields(table: pa.Table) -> Bools:
 
 
 class Labeller:
-    """Rows that have fields keep them. A model that segments cuts the others' raw strings."""
+    """Labels tables of rows. A model that segments cuts the rows that have no fields yet."""
 
     def __init__(
         self, model: CoreModel, profiles: Profiles, min_confidence: float = 0.0, top_k: int = 1
@@ -79,13 +79,13 @@ class Labeller:
 
     @property
     def schema(self) -> pa.Schema:
-        """That of `label`."""
+        """The schema of the table that `label` returns."""
         nothing = [lists([], pa.nulls(0, FIELDS.value_type)), strings([])]
         table = pa.Table.from_arrays(nothing, ["fields", "text"])
         return self._labelled(table, *self._predict(table, False, None, False)).schema
 
     def label(self, table: pa.Table) -> pa.Table:
-        """`confidence`, `fields` and, with a top-k above 1, `alternatives`, row by row."""
+        """Return each row's `confidence`, `fields` and, with a top-k above 1, `alternatives`."""
         raw = ~_has_fields(table) & self.model.graph.segment
         order, found = self._by_group(table, raw, labelled=False)
         parts = [self._labelled(*part) for part in found]
@@ -93,17 +93,17 @@ class Labeller:
         return result if order is None else result.take(from_numpy(order.argsort()))
 
     def predictions(self, table: pa.Table) -> Iterator[tuple[pa.Table, Batch, Prediction]]:
-        """Labelled rows in batches, in any order, their boundaries hidden if the model segments."""
-        return self._by_group(table, np.full(len(table), self.model.graph.segment), labelled=True)[
-            1
-        ]
+        """Predict gold-labelled rows in batches, in any order. A segmenter sees only raw text."""
+        raw = np.full(len(table), self.model.graph.segment)
+        return self._by_group(table, raw, labelled=True)[1]
 
     def _by_group(
         self, table: pa.Table, raw: Bools, *, labelled: bool
     ) -> tuple[Ints | None, Iterator[tuple[pa.Table, Batch, Prediction]]]:
-        """Bring rows that are labelled alike together; returns their order if it changed."""
+        """Predict rows in groups that share a profile. Also return their order, if it changed."""
         names, sources = number(column(table, "source"))
         profiled = np.array([*(name in self._stored for name in names), False])[sources]
+        # A row's group is its source if that has a profile, -1 if not, and -2 for a raw string.
         groups, order = np.where(raw, -2, np.where(profiled, sources, -1)), None
         if np.count_nonzero(groups[1:] != groups[:-1]) > len(names) + 1:
             order = groups.argsort(kind="stable")
@@ -135,7 +135,7 @@ class Labeller:
 
     def _labelled(self, rows: pa.Table, batch: Batch, prediction: Prediction) -> pa.Table:
         has_text = to_numpy(column(rows, "fields").flatten().field("text").is_valid())
-        columns = lay_out(self.model, batch, prediction, self._min_confidence, has_text)
+        columns = output_columns(self.model, batch, prediction, self._min_confidence, has_text)
         return pa.Table.from_arrays(
             [to_arrow(values) for values in columns.values()], list(columns)
         )

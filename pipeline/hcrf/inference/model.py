@@ -11,7 +11,7 @@ import numpy as np
 
 from hcrf.data.values import LISTS, text_of_field
 from hcrf.errors import InputError
-from hcrf.inference.output import lay_out, to_python
+from hcrf.inference.output import output_columns, to_python
 from hcrf_core.base.archive import FormatError
 from hcrf_core.base.arrays import offsets_of
 from hcrf_core.base.strings import Strings
@@ -86,7 +86,7 @@ class Model:
             chosen = np.unique(batch.keys(), return_index=True)[1][:SAMPLE_ROWS]
             profile = self.engine.profile(_as_batch([rows[i] for i in chosen], raw)[0])
         prediction = predict(self.engine, batch, raw=raw, profile=profile, k=top_k)
-        return to_python(lay_out(self.engine, batch, prediction, min_confidence, has_text))
+        return to_python(output_columns(self.engine, batch, prediction, min_confidence, has_text))
 
 
 def _as_batch(rows: Sequence[Any], raw: bool) -> tuple[Batch, Any]:

@@ -16,7 +16,7 @@ from hcrf_core.text.batch import Batch
 
 
 @dataclass(frozen=True)
-class Names:
+class LabelColumn:
     """Labels by number, `UNKNOWN` for null."""
 
     names: list[str]
@@ -24,72 +24,81 @@ class Names:
 
 
 @dataclass(frozen=True)
-class Lists:
+class ListColumn:
     offsets: Ints
-    items: "Column"
+    items: "OutputColumn"
 
 
 @dataclass(frozen=True)
-class Nullable:
-    values: "Column"
+class NullableColumn:
+    values: "OutputColumn"
     valid: Bools
 
 
 if TYPE_CHECKING:
-    Column = NDArray[Any] | Strings | Names | Lists | Nullable | dict[str, "Column"]
+    OutputColumn = (
+        NDArray[Any]
+        | Strings
+        | LabelColumn
+        | ListColumn
+        | NullableColumn
+        | dict[str, "OutputColumn"]
+    )
 else:
-    Column = Any
+    OutputColumn = Any
 
 
-def lay_out(
+def output_columns(
     model: CoreModel, batch: Batch, prediction: Prediction, min_confidence: float, has_text: Bools
-) -> dict[str, Column]:
-    """The columns that labelling adds. `has_text` flags the batch's fields that are not null."""
+) -> dict[str, OutputColumn]:
+    """Build the columns that labelling adds. `has_text` flags the fields that are not null."""
     states = model.states
     shown = output_fields(batch, prediction, prediction.fields, states)
-    sure = shown._replace(
+    confident = shown._replace(
         labels=np.where(shown.confidences >= min_confidence, shown.labels, UNKNOWN)
     )
-    spans = output_spans(prediction, sure, states)
-    tokens: dict[str, Column] = {
+    spans = output_spans(prediction, confident, states)
+    tokens: dict[str, OutputColumn] = {
         "text": spans.texts,
         "start": spans.starts,
         "end": spans.ends,
-        "label": Names(states.token_labels, spans.labels),
+        "label": LabelColumn(states.token_labels, spans.labels),
         "confidence": spans.confidences,
     }
     fields = {
         "text": _texts(shown, has_text),
-        "label": Names(states.field_labels, sure.labels),
-        "confidence": Nullable(shown.confidences, shown.labels != UNKNOWN),
-        "spans": Nullable(Lists(spans.offsets, tokens), spans.present),
+        "label": LabelColumn(states.field_labels, confident.labels),
+        "confidence": NullableColumn(shown.confidences, shown.labels != UNKNOWN),
+        "spans": NullableColumn(ListColumn(spans.offsets, tokens), spans.present),
         **(_bounds(shown) if model.graph.segment else {}),
     }
-    columns: dict[str, Column] = {
+    columns: dict[str, OutputColumn] = {
         "confidence": prediction.confidences,
-        "fields": Lists(shown.offsets, fields),
+        "fields": ListColumn(shown.offsets, fields),
     }
     if prediction.others:
         columns["alternatives"] = _alternatives(model, batch, prediction, shown, has_text)
     return columns
 
 
-def _texts(shown: OutputFields, has_text: Bools) -> Column:
+def _texts(shown: OutputFields, has_text: Bools) -> OutputColumn:
     """A field that was cut from a raw string is never null."""
-    return shown.texts if shown.starts is not None else Nullable(shown.texts, has_text)
+    return shown.texts if shown.starts is not None else NullableColumn(shown.texts, has_text)
 
 
-def _bounds(shown: OutputFields) -> dict[str, Column]:
+def _bounds(shown: OutputFields) -> dict[str, OutputColumn]:
     if shown.starts is None or shown.ends is None:
-        nothing = Nullable(np.zeros(len(shown.labels), np.int64), np.zeros(len(shown.labels), bool))
+        nothing = NullableColumn(
+            np.zeros(len(shown.labels), np.int64), np.zeros(len(shown.labels), bool)
+        )
         return {"start": nothing, "end": nothing}
     return {"start": shown.starts, "end": shown.ends}
 
 
 def _alternatives(
     model: CoreModel, batch: Batch, prediction: Prediction, best: OutputFields, has_text: Bools
-) -> Column:
-    """Each row's labellings, the best first."""
+) -> OutputColumn:
+    """List each row's labellings, the best first."""
     ranked = [
         best,
         *(output_fields(batch, prediction, f, model.states) for f, _ in prediction.others),
@@ -113,42 +122,45 @@ def _alternatives(
     )
     if best.starts is None:
         has_text = np.tile(has_text, len(ranked))[at]
-    fields: dict[str, Column] = {
+    fields: dict[str, OutputColumn] = {
         "text": _texts(merged, has_text),
-        "label": Names(model.states.field_labels, merged.labels),
+        "label": LabelColumn(model.states.field_labels, merged.labels),
         **(_bounds(merged) if model.graph.segment else {}),
     }
-    labellings: Column = {"probability": probabilities[exists], "fields": Lists(offsets, fields)}
-    return Lists(offsets_of(exists.sum(axis=1)), labellings)
+    labellings: OutputColumn = {
+        "probability": probabilities[exists],
+        "fields": ListColumn(offsets, fields),
+    }
+    return ListColumn(offsets_of(exists.sum(axis=1)), labellings)
 
 
-def to_python(column: Column) -> list[Any]:
+def to_python(column: OutputColumn) -> list[Any]:
     if isinstance(column, dict):
         return [
             dict(zip(column, row, strict=True))
             for row in zip(*map(to_python, column.values()), strict=True)
         ]
-    if isinstance(column, Names):
+    if isinstance(column, LabelColumn):
         return [column.names[i] if i >= 0 else None for i in column.numbers.tolist()]
-    if isinstance(column, Lists):
+    if isinstance(column, ListColumn):
         items = to_python(column.items)
         return [items[low:high] for low, high in pairwise(column.offsets.tolist())]
-    if isinstance(column, Nullable):
+    if isinstance(column, NullableColumn):
         pairs = zip(to_python(column.values), column.valid.tolist(), strict=True)
         return [value if valid else None for value, valid in pairs]
     return list(column.tolist())
 
 
-def to_arrow(column: Column, valid: Bools | None = None) -> Any:
-    import pyarrow as pa  # Labelling lists in Python does without.
+def to_arrow(column: OutputColumn, valid: Bools | None = None) -> Any:
+    import pyarrow as pa  # Labelling Python lists does not need PyArrow.
 
     from hcrf.data import arrays
 
     if isinstance(column, dict):
         return arrays.structs(**{name: to_arrow(member) for name, member in column.items()})
-    if isinstance(column, Nullable):
+    if isinstance(column, NullableColumn):
         return to_arrow(column.values, column.valid)
-    if isinstance(column, Names):
+    if isinstance(column, LabelColumn):
         return arrays.strings(column.names).take(
             arrays.from_numpy(column.numbers, column.numbers >= 0)
         )

@@ -20,7 +20,7 @@ class Review:
     """The chosen rows, the most useful first, each with its `id`, `source`, `text` and `fields`."""
 
     rows: list[dict[str, Any]]
-    fields: int  # Lines in the sheet.
+    fields: int  # The number of lines in the sheet.
     rows_seen: int
 
 
@@ -34,7 +34,7 @@ def review(
     """Choose the `rows` most useful to correct from `data`, an output of `label`.
 
     out: a new .xlsx or .csv file for them. Once corrected, it is training data.
-    model: one whose labels a workbook offers, besides those that occur in `data`.
+    model: a model whose labels the workbook offers, besides those that occur in `data`.
     """
     if not 1 <= rows <= MAX_ROWS:
         raise InputError(f"--rows must be between 1 and {MAX_ROWS:,}, not {rows}.")

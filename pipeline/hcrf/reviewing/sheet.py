@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from hcrf.data.formats.review_sheet import format_token_labels, guard
-from hcrf_core.crf.states import OUTSIDE
+from hcrf.inference.spans import merged_spans
 
 _CELL = 32_767  # The most characters that a workbook's cell holds.
 
@@ -17,29 +17,32 @@ _COLUMNS = {
     "field": (7, "The order within the row. To add a field, insert a line numbered like 2.5."),
     "field_text": (44, "To move a boundary, move words between this cell and the next."),
     "field_label": (22, "Correct the label: pick one, type a new one, or clear it if unsure."),
-    "confidence": (13, "How sure the model was of its guess."),
-    "token_labels": (60, "[text](Label). Unless edited, dropped if the label or text changes."),
+    "confidence": (13, "How confident the model was of its label."),
+    "token_labels": (
+        60,
+        "Write [text](Label). If you change only the field's label or text, these are dropped.",
+    ),
     "source": (14, None),
     "id": (14, None),
     "row_text": (40, "The raw string that the fields were cut from. Leave it as it is."),
-    "guessed_label": (22, "The model's guess. Leave it as it is."),
-    "guessed_tokens": (14, "The model's guess. Leave it as it is."),
+    "guessed_label": (22, "The model's prediction. Leave it as it is."),
+    "guessed_tokens": (14, "The model's prediction. Leave it as it is."),
 }
-_SURE = 0.9
+_CONFIDENT = 0.9  # A label with less confidence is highlighted.
 
 SheetLine = dict[str, Any]
 
 
 def lines_of(rows: list[dict[str, Any]]) -> Iterator[SheetLine]:
-    """One for each field that has text."""
+    """Yield one line of the sheet for each field that has text."""
     for number, row in enumerate(rows, 1):
-        for place, field in enumerate(row["fields"], 1):
+        for position, field in enumerate(row["fields"], 1):
             if field["confidence"] is not None:
-                markup = format_token_labels(field["text"], _runs(field))
+                markup = format_token_labels(field["text"], merged_spans(field))
                 markup = markup if len(markup) < _CELL // 2 else ""
                 yield {
                     "row": number,
-                    "field": place,
+                    "field": position,
                     "field_text": field["text"],
                     "field_label": field["label"],
                     "confidence": round(field["confidence"], 2),
@@ -52,19 +55,8 @@ def lines_of(rows: list[dict[str, Any]]) -> Iterator[SheetLine]:
                 }
 
 
-def _runs(field: dict[str, Any]) -> list[dict[str, Any]]:
-    """One span for each run of tokens with a label."""
-    runs: list[dict[str, Any]] = []
-    for span in field["spans"] or ():
-        if runs and runs[-1]["label"] == span["label"]:
-            runs[-1]["end"] = span["end"]
-        else:
-            runs.append(dict(span))
-    return [run for run in runs if run["label"] != OUTSIDE]
-
-
 def as_csv(lines: list[SheetLine]) -> bytes:
-    """With a byte-order mark, without which Excel does not take it for UTF-8."""
+    """Write CSV with a byte-order mark, which Excel needs to recognise UTF-8."""
     stream = io.StringIO()
     writer = csv.writer(stream, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(_COLUMNS)
@@ -79,7 +71,7 @@ def as_workbook(lines: list[SheetLine], labels: list[str]) -> bytes:
 
     stream, names = io.BytesIO(), list(_COLUMNS)
     with Workbook(stream, {"in_memory": True}) as book:
-        book.set_properties({"created": datetime(2000, 1, 1)})  # The same rows, the same bytes.
+        book.set_properties({"created": datetime(2000, 1, 1)})  # A fixed date keeps it repeatable.
         sheet, choices = book.add_worksheet("review"), book.add_worksheet("labels")
         heading = book.add_format({"bold": True, "bottom": 1})
         for j, (name, (width, note)) in enumerate(_COLUMNS.items()):
@@ -101,7 +93,9 @@ def as_workbook(lines: list[SheetLine], labels: list[str]) -> bytes:
 
 
 def _write(sheet: Any, i: int, j: int, value: Any, style: Any) -> None:
-    if isinstance(value, str):  # A workbook keeps text as it is, but reading would unguard it.
+    # A workbook never runs text as a formula, so text needs no protective apostrophe. The reader
+    # removes one all the same, so text that starts with an apostrophe gets a second.
+    if isinstance(value, str):
         sheet.write_string(i, j, guard(value) if value.startswith("'") else value, style)
     else:
         sheet.write(i, j, value, style)
@@ -116,7 +110,7 @@ def _style(name: str, line: SheetLine | None = None) -> dict[str, Any]:
         style["text_wrap"] = name == "field_text"
     else:
         style["font_color"] = "#6B7280"
-    if line and name == "field_label" and line["confidence"] < _SURE:
+    if line and name == "field_label" and line["confidence"] < _CONFIDENT:
         style["bg_color"] = "#FFF2B3"
     elif line and line["row"] % 2 == 0:
         style["bg_color"] = "#EEF2F7"

@@ -64,7 +64,8 @@ def test_without_token_labels_the_weights_are_the_whole_gap(options):
     assert len(fields) == 3
     for field in fields:
         assert sum(reason.weight for reason in field.reasons) == pytest.approx(field.gap)
-        assert bool(field.shares["field_order"]) <= options.get("link", True)
+    order_counts = [field.shares["field_order"] != 0 for field in fields]
+    assert order_counts == [options.get("link", True)] * 3
 
 
 def test_a_raw_string_is_explained_as_it_was_cut(segmenter):

@@ -13,6 +13,7 @@ from hcrf.evaluating.mistakes import MistakeKind
 from hcrf.evaluating.scores import Evaluation, Scores
 from hcrf.evaluating.tallying import Tally
 from hcrf.inference.model import Model
+from hcrf.inference.spans import merged_spans
 from hcrf_core.crf.states import OUTSIDE
 
 _SOURCES, _MATRIX_LABELS = 100, 40
@@ -38,7 +39,7 @@ def render(result: Evaluation, counts: Tally, model: Model, examples: bool = Tru
         sources=sources,
         matrix=_matrix(result),
         mistakes=[
-            (kind, n, counts.mistakes[kind] if examples else []) for kind, n in _kinds(counts)
+            (kind, n, counts.mistakes.rows[kind] if examples else []) for kind, n in _kinds(counts)
         ],
         examples=examples,
         outside=OUTSIDE,
@@ -46,7 +47,7 @@ def render(result: Evaluation, counts: Tally, model: Model, examples: bool = Tru
 
 
 def environment(labels: list[str]) -> jinja2.Environment:
-    """The templates, with a hue for each label."""
+    """Load the templates, and give each label a hue."""
     hues = {label: round(i * 137.5 + 200) % 360 for i, label in enumerate(dict.fromkeys(labels))}
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("hcrf.evaluating.report", "."),
@@ -73,7 +74,7 @@ def _visible(value: Any) -> Any:
 
 
 def _matrix(result: Evaluation) -> list[tuple[str, list[int], int]]:
-    """Each gold label, its counts by predicted label, and its total; of the most confused."""
+    """List the most confused gold labels, each with its counts by predicted label and its total."""
     labels, counts = result.confusion_matrix()
     confused = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
     kept = np.sort(np.argsort(-confused, kind="stable")[:_MATRIX_LABELS])
@@ -81,17 +82,17 @@ def _matrix(result: Evaluation) -> list[tuple[str, list[int], int]]:
 
 
 def _kinds(counts: Tally) -> Iterator[tuple[MistakeKind, int]]:
-    """The commonest mistakes on fields, then on tokens."""
+    """Yield the commonest kinds of mistake with their counts: on fields first, then on tokens."""
     for level, most in _KINDS.items():
         totals: Counter[Any] = Counter()
         for (_, pair), count in counts.pairs[level].items():
-            if (level, *pair) in counts.mistakes:
+            if (level, *pair) in counts.mistakes.rows:
                 totals[level, *pair] += count
         yield from sorted(totals.items(), key=lambda item: (-item[1], str(item[0])))[:most]
 
 
 def _window(fields: list[Field]) -> list[tuple[int, Field | None]]:
-    """The fields that have text, with their places; of a wide row, those near its first mistake."""
+    """Number the fields that have text. Of a wide row, keep those near its first mistake."""
     filled = [(i, field) for i, field in enumerate(fields) if (field["text"] or "").strip()]
     first = next((n for n, (_, field) in enumerate(filled) if field.get("wrong")), 0)
     start = max(0, min(first - 3, len(filled) - _FIELDS))
@@ -101,14 +102,14 @@ def _window(fields: list[Field]) -> list[tuple[int, Field | None]]:
 
 
 def _unlike(fields: list[Field], others: list[Field]) -> list[Field]:
-    """The fields, flagged as wrong where the same text has other token labels among `others`."""
+    """Flag each field as wrong if `others` give the same text different token labels."""
 
-    def marks(field: Field) -> tuple[str, list[str | None]]:
+    def labelled_text(field: Field) -> tuple[str, list[str | None]]:
         nonspace = [(c, label) for text, label in _pieces(field) for c in "".join(text.split())]
         return "".join(c for c, _ in nonspace), [label for _, label in nonspace]
 
-    known = dict(marks(other) for other in others if other["spans"])
-    judged = [(field, *marks(field)) for field in fields if field["text"]]
+    known = dict(labelled_text(other) for other in others if other["spans"])
+    judged = [(field, *labelled_text(field)) for field in fields if field["text"]]
     return [
         field | {"wrong": bool(field["spans"]) and known.get(text, labels) != labels}
         for field, text, labels in judged
@@ -116,16 +117,10 @@ def _unlike(fields: list[Field], others: list[Field]) -> list[Field]:
 
 
 def _pieces(field: Field) -> list[tuple[str, str | None]]:
-    """A field's text in runs of one token label, with None for the text between them."""
-    text, runs = field["text"][:_CHARACTERS], list[list[Any]]()
-    for span in field["spans"] or ():
+    """Cut a field's text into runs of one token label. Text outside any span gets None."""
+    text, pieces, done = field["text"][:_CHARACTERS], list[tuple[str, str | None]](), 0
+    for span in merged_spans(field):
         start, end, label = span["start"], span["end"], span["label"]
-        if runs and runs[-1][2] == label and not text[runs[-1][1] : start].strip():
-            runs[-1][1] = end
-        elif label not in (None, OUTSIDE):
-            runs.append([start, end, label])
-    pieces, done = list[tuple[str, str | None]](), 0
-    for start, end, label in runs:
         pieces += [(text[done:start], None), (text[start:end], label)]
         done = end
     pieces.append((text[done:] + "…" * (len(field["text"]) > _CHARACTERS), None))

@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from hcrf.checking.conflicts import Pairs
+from hcrf.checking.conflicts import LabelledHashes
 from hcrf.data import Plan
 from hcrf.data.tables import as_table, column, locate_row, number, regroup, to_batch
 from hcrf.errors import InputError
@@ -29,7 +29,7 @@ _SAMPLE_BATCHES = 2
 
 @dataclass
 class Finding:
-    """How often something was found, with the first few places."""
+    """How often something was found, with the first few examples."""
 
     count: int = 0
     examples: list[str] = field(default_factory=list)
@@ -40,17 +40,17 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Hashed:
+class HashedBatch:
     """A batch with hashes of its rows and values. Empty fields and outer spaces do not count."""
 
     table: pa.Table
     batch: Batch
     fields: Ints  # The batch's fields that have text.
-    offsets: Ints  # By row, into `fields`.
+    offsets: Ints  # Where each row starts in `fields`.
     texts: Strings
 
     @classmethod
-    def of(cls, table: pa.Table) -> "Hashed":
+    def of(cls, table: pa.Table) -> "HashedBatch":
         batch = to_batch(table, labelled=True)
         characters = decode(batch.texts)
         nonspace = np.flatnonzero(characters.classes != SPACE)
@@ -72,7 +72,7 @@ class Hashed:
 
     @property
     def labellings(self) -> Keys:
-        """Of each row's field labels."""
+        """A hash of each row's sequence of field labels."""
         gold = self.batch.gold
         assert gold is not None
         labels = gold.field_labels[self.fields] + 1
@@ -87,7 +87,7 @@ def keys_of(texts: Strings) -> Keys:
     return Batch(np.arange(len(texts) + 1), texts).keys()
 
 
-class Census:
+class DataScan:
     """Reads a plan through. What cannot be read is noted, and the rest is counted."""
 
     def __init__(self, plan: Plan, segment: bool) -> None:
@@ -98,12 +98,12 @@ class Census:
         self.sources: Counter[str | None] = Counter()
         self.field_labels: Counter[str] = Counter()
         self.token_labels: Counter[str] = Counter()
-        self.values, self.labellings = Pairs(), Pairs()
+        self.values, self.labellings = LabelledHashes(), LabelledHashes()
         self._keys = [np.empty(0, np.uint64)]
         self._sample: list[tuple[int, int, pa.Table]] = []
         for table in regroup(self._tables(self.bad_rows), _BATCH_TEXT):
-            self._add(self._placeable(table) if segment else table)
-        self.keys = np.concatenate(self._keys)  # Of the rows that have text.
+            self._add(self._without_misplaced_rows(table) if segment else table)
+        self.keys = np.concatenate(self._keys)  # The hashes of the rows that have text.
         if skipped := self.counts["uncompared"]:
             log.warning("So many fields are not in `text` that %d rows were not compared.", skipped)
 
@@ -111,8 +111,8 @@ class Census:
     def sample(self) -> list[pa.Table]:
         return [table for _, _, table in self._sample]
 
-    def again(self) -> Iterator[Hashed]:
-        return map(Hashed.of, regroup(self._tables(Finding()), _BATCH_TEXT))
+    def again(self) -> Iterator[HashedBatch]:
+        return map(HashedBatch.of, regroup(self._tables(Finding()), _BATCH_TEXT))
 
     def _tables(self, bad_rows: Finding) -> Iterator[pa.Table]:
         for unit in self._plan.units:
@@ -123,8 +123,8 @@ class Census:
             except InputError as error:
                 self.unreadable.setdefault(unit.file, str(error))
 
-    def _placeable(self, table: pa.Table) -> pa.Table:
-        """Without the rows whose fields are not in their raw string."""
+    def _without_misplaced_rows(self, table: pa.Table) -> pa.Table:
+        """Report and drop the rows whose fields are not in their raw string."""
         while True:
             try:
                 locate_fields(to_batch(table), segment=True)
@@ -141,7 +141,7 @@ class Census:
     def _add(self, table: pa.Table) -> None:
         if not len(table):
             return
-        hashed = Hashed.of(table)
+        hashed = HashedBatch.of(table)
         batch, gold = hashed.batch, hashed.batch.gold
         assert gold is not None
         labels, sizes = gold.field_labels[hashed.fields], sizes_of(hashed.offsets)
@@ -171,7 +171,7 @@ class Census:
         self.cuts.add(
             len(cut), (f"{locate_row(table, row_of[i])}: {batch.texts[i][:80]!r}" for i in cut)
         )
-        if known.any():  # The batches with the lowest hashes, so that all are as likely.
+        if known.any():  # Keeping the batches with the lowest hashes gives a uniform sample.
             self._sample.append((int(rows.sum()), self.counts["rows"], table))
             self._sample = heapq.nsmallest(_SAMPLE_BATCHES, self._sample)
 
@@ -182,7 +182,7 @@ def _tally(names: list[str], numbers: Ints, unknown: bool = False) -> dict:
 
 
 def _cut_fields(batch: Batch, located: FieldBounds) -> Ints:
-    """The batch's fields that start or end inside a token, or have a span that does."""
+    """Find the fields that start or end inside a token, or have a span that does."""
     gold, characters = batch.gold, decode(batch.texts)
     assert gold is not None
     is_edge = np.zeros(located.token_nonspace[-1] + 1, bool)
