@@ -32,7 +32,7 @@ def read(folder: Path, corpus: str, file: str = "*") -> list[Row]:
 
 
 def by_source(rows: list[Row]) -> Iterator[Split]:
-    """Each source held out in turn."""
+    """Split the rows once for each source, holding that source out."""
     for source in sorted({row["source"] for row in rows}):
         yield [r for r in rows if r["source"] != source], [r for r in rows if r["source"] == source]
 

@@ -67,7 +67,7 @@ def usual_features(tokens: re.Pattern[str]) -> Describer:
 
 
 def our_features(features: FeatureSet) -> Describer:
-    """Exactly hcrf's tokens and their features."""
+    """Use exactly the tokens and features that hcrf uses."""
     featurizer = Featurizer(features)
 
     def describe(texts: Sequence[str]) -> list[tuple[Bounds, Items]]:
@@ -90,7 +90,7 @@ def our_features(features: FeatureSet) -> Describer:
 def sequences(
     rows: Sequence[Row], describe: Describer, raw: bool
 ) -> Iterator[tuple[str, Bounds, Items]]:
-    """Each row as one string with its tokens. Given fields are described each by itself."""
+    """Turn each row into one token sequence. Given fields get their features separately."""
     if raw:
         texts = [row["text"] for row in rows]
         yield from ((text, *found) for text, found in zip(texts, describe(texts), strict=True))

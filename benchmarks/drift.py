@@ -22,7 +22,7 @@ Night = list[list[tuple[str, str]]]  # Each row's fields: the column, and the te
 CORPORA = ("weather", "museum", "flights")
 FOLDS = 4
 SPLITS = ("in order", "at random")
-SEEDS = range(100, 120)  # Development used others.
+SEEDS = range(100, 120)  # These seeds were not used in development.
 UNCHANGED = "unchanged"
 ERROR_PAGE = ["503 Service Unavailable", "The server is busy. Please try again later.", "nginx"]
 FORMATS: list[Callable[[str], str]] = [
@@ -68,7 +68,7 @@ def _rewrite(night: Night, column: str, rewrite: Callable[[str], str]) -> Night:
 
 
 def trials(rows: list[Row]) -> Iterator[tuple[str, str, Night, Night]]:
-    """How one source was split, what was changed, and the two nights."""
+    """Yield how the source was split, what was changed, and the rows of both nights."""
     night = [[(field["label"], field["text"]) for field in row["fields"]] for row in rows]
     half = len(night) // 2
     for seed in (-1, *SEEDS):
@@ -81,7 +81,7 @@ def trials(rows: list[Row]) -> Iterator[tuple[str, str, Night, Night]]:
 
 
 def alarms(model: hcrf.Model, pairs: list[tuple[Night, Night]]) -> Iterator[bool]:
-    """Whether each pair of nights raises the alarm. A pair is one source of a crawl."""
+    """Tell whether each pair of nights raises the alarm. Each pair is run as one source."""
     for start in range(0, len(pairs), 100):
         some = pairs[start : start + 100]
         first, second = (

@@ -40,11 +40,15 @@ EMBEDDED = ("embedded-driver", "ctrl-c")
 EXIT_CODES = dict.fromkeys(KILLS, -signal.SIGKILL) | dict.fromkeys(SURVIVED, 0)
 EXIT_CODES |= {"ctrl-c": 130, "full-disk": 1}
 JOBS = ("train", "label")
-SIGNS = {"was lost": "work redone", "Carrying on": "resumed", "by an earlier run": "rows reused"}
+NOTES_BY_MESSAGE = {
+    "was lost": "work redone",
+    "Carrying on": "resumed",
+    "by an earlier run": "rows reused",
+}
 HUNG_SECONDS = 300
 PYTHON_SECONDS = 0.5  # Until then Python itself answers Ctrl-C, with a traceback.
 ROWS_A_SITE = 1000
-COPIES = 4  # Of each site's rows, to label.
+COPIES = 4  # The data to label has this many copies of each site's rows.
 FILE_LIMIT = 4096  # Bytes that a file may have on the full disk.
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -72,7 +76,7 @@ def write_data(folder: Path, seed: int) -> None:
 
 
 def is_worker(process: psutil.Process) -> bool:
-    """Whether Ray has given it work of ours, which starts a watchdog."""
+    """Tell whether a process runs hcrf's work, which it does if it has started a watchdog."""
     with suppress(psutil.NoSuchProcess):
         title = process.name()
         idle = title == "ray::IDLE" and bool(process.children())
@@ -108,7 +112,7 @@ class Driver:
         return time.monotonic() - self.started
 
     def wait_until(self, condition: Callable[[], object]) -> float:
-        """Returns its age when the condition holds, or when it has ended."""
+        """Wait until the condition holds or the command ends, and return its running time."""
         while self.process.poll() is None and not condition():
             expect(self.age < HUNG_SECONDS, "it hung")
             time.sleep(0.1)
@@ -148,13 +152,13 @@ class Trials:
         return (out / "_manifest.json" if self.job == "label" else out).exists()
 
     def run(self, kind: str, rng: random.Random) -> str:
-        """Returns what happened. A moment after the output has been written is drawn again."""
+        """Inject one fault and describe the result. A fault that comes too late is retried."""
         command, struck = self.command(self.out, kind), False
         while not struck:
             shutil.rmtree(self.out.parent, ignore_errors=True)
             self.out.parent.mkdir()
             driver = Driver(command, full_disk=kind == "full-disk")
-            struck = kind == "full-disk" or self.strike(driver, kind, rng)
+            struck = kind == "full-disk" or self.inject(driver, kind, rng)
             moment = driver.age
             code, output = driver.finish()
             if kind == "node" and struck:
@@ -167,19 +171,19 @@ class Trials:
             self.check_no_strays()
         result = self.compare_labels() if self.job == "label" else self.compare_model(output)
         expect(kind not in SURVIVED or result.startswith("same"), result)
-        notes = [note for sign, note in SIGNS.items() if sign in output]
+        notes = [note for message, note in NOTES_BY_MESSAGE.items() if message in output]
         when = "" if kind == "full-disk" else f"at {moment:4.1f} s: "
         return when + ", ".join([result, *notes])
 
-    def strike(self, driver: Driver, kind: str, rng: random.Random) -> bool:
-        """One driver in four is struck while it starts; all else once there are workers."""
+    def inject(self, driver: Driver, kind: str, rng: random.Random) -> bool:
+        """Inject the fault once workers exist or, for one driver in four, during start-up."""
         if kind not in SURVIVED and rng.random() < 0.25:
             moment = rng.uniform(PYTHON_SECONDS, self.starting_seconds * (1 + (kind in EMBEDDED)))
             driver.wait_until(lambda: driver.age > moment or self.written(self.out))
         else:
             start, delay = driver.wait_until(workers), rng.random() * self.working_seconds
             end = driver.wait_until(lambda: driver.age > start + delay or self.written(self.out))
-            if self.written(self.out):  # The machine is quicker than it was.
+            if self.written(self.out):  # The job ended before the fault.
                 self.working_seconds = end - start
         busy = workers()
         over = self.written(self.out) or driver.process.poll() is not None
@@ -195,15 +199,15 @@ class Trials:
             driver.process.kill()
         return True
 
-    def strays(self) -> list[psutil.Process]:
-        """Orphans become this process's children, so none can hide."""
+    def leftover_processes(self) -> list[psutil.Process]:
+        """Find the processes left behind. Orphans become this process's children."""
         everything = set(psutil.Process().children(recursive=True))
         return services.still_running(everything - set(self.nodes.all_processes())) + workers()
 
     def check_no_strays(self) -> None:
         deadline = time.monotonic() + 30
-        while strays := self.strays():
-            expect(time.monotonic() < deadline, f"left running: {strays}")
+        while leftover_processes := self.leftover_processes():
+            expect(time.monotonic() < deadline, f"left running: {leftover_processes}")
             time.sleep(0.1)
 
     def compare_model(self, output: str) -> str:
@@ -262,7 +266,7 @@ def main() -> int:
                 result = trials[job].run(kind, random.Random(f"{options.seed} {number}"))
             except Failure as failure:
                 result, failures = f"FAILED: {failure}", failures + 1
-                services.kill(trials[job].strays())
+                services.kill(trials[job].leftover_processes())
             print(f"{number:3} {job} {kind:15} {result}", flush=True)
     print(f"{len(faults) - failures} of {len(faults)} faults did no harm.")
     return bool(failures)

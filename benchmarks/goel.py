@@ -19,7 +19,7 @@ from hcrf_core.crf.prediction import Prediction
 from hcrf_core.crf.states import States
 from hcrf_core.text.batch import Batch
 
-ROWS = 150  # Of each source, at most. The paper had 100.
+ROWS = 150  # At most this many rows of each source are used. The paper had 100.
 CORPORA = ["weather", "flights", "grobid-affiliations"]
 GRAPHS = {
     "(a) fields": ("fields", False),
@@ -77,7 +77,7 @@ def measure(rows: list[Row], methods: set[str]) -> dict[tuple[str, str], list[In
             comparison = compare(batch, prediction, states)
             for level in ("fields", "tokens"):
                 found = count(getattr(comparison, level), len(batch))
-                counts[name, level].append(found[:, [0, 1, 1]])  # No label is a wrong label.
+                counts[name, level].append(found[:, [0, 1, 1]])  # A missing label counts as wrong.
     return counts
 
 

@@ -109,7 +109,7 @@ def capitals_splits(kinds: dict[str, list[Row]]) -> Iterator[Split]:
 def surveyed(
     model: CoreModel, rows: list[Row], target: list[Row], own: list[domains.Domain]
 ) -> dict[str, CoreModel]:
-    """A dagger marks a cheaper relative of the method cited."""
+    """Run the methods that Satpal surveys. A dagger means a cheaper variant of the cited one."""
     kind = {"segment": model.graph.segment}
     return {
         DEFAULT: model,
@@ -124,7 +124,7 @@ def surveyed(
     }
 
 
-def survey(run: Run, title: str, splits: list[Split], raw: bool) -> None:
+def compare_methods(run: Run, title: str, splits: list[Split], raw: bool) -> None:
     """Field F1 of each method: each row alone and, if fields are given, with source evidence."""
     columns = ["alone"] if raw else ["alone", "with evidence"]
     counts: dict[str, dict[str, list[Ints]]] = defaultdict(lambda: defaultdict(list))
@@ -166,9 +166,11 @@ def main() -> None:
             elif part in SAMPLES:
                 trained, tested = SAMPLES[part]
                 splits = by_source(sample(read(given.corpora, part), tested))
-                survey(run, part, [(sample(rows, trained), test) for rows, test in splits], False)
+                compare_methods(
+                    run, part, [(sample(rows, trained), test) for rows, test in splits], False
+                )
             else:
-                survey(run, part, list(capitals_splits(citations(given.corpora))), True)
+                compare_methods(run, part, list(capitals_splits(citations(given.corpora))), True)
 
 
 if __name__ == "__main__":

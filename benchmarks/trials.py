@@ -24,7 +24,7 @@ def sample(rows: list[Row], limit: int) -> list[Row]:
 
 
 def count(outcomes: Outcomes, rows: int, label: str | None = None) -> Ints:
-    """(rows, 3): the items that are right, gold and predicted; of one label, or of all."""
+    """Count each row's right, gold and predicted items, for one label or for all."""
     gold, predicted = (
         side != NOTHING if label is None else side == outcomes.names.index(label)
         for side in (outcomes.gold, outcomes.predicted)
@@ -34,7 +34,7 @@ def count(outcomes: Outcomes, rows: int, label: str | None = None) -> Ints:
 
 
 def f1(totals: Ints) -> Floats:
-    """Accuracy, where every gold item gets one prediction."""
+    """Return F1, which equals accuracy if every gold item gets one prediction."""
     return 2 * totals[..., 0] / (totals[..., 1] + totals[..., 2])
 
 

@@ -63,8 +63,8 @@ def by_column(train: list[Row], test: list[Row]) -> float:
     model.fit(inputs, [field["label"] for field in known])
     sums = np.zeros((max(columns) + 1, len(model.classes_)))
     np.add.at(sums, list(columns), model.predict_proba(grams.transform(f["text"] for f in fields)))
-    guesses = model.classes_[sums.argmax(axis=1)][list(columns)]
-    return float(np.mean(guesses == [field["label"] for field in fields]))
+    predicted = model.classes_[sums.argmax(axis=1)][list(columns)]
+    return float(np.mean(predicted == [field["label"] for field in fields]))
 
 
 def peers(corpora: Path) -> None:

@@ -22,7 +22,7 @@ _ITERATIONS = 20
 
 
 def survivors(layout: WeightLayout) -> Bools:
-    """(views, weights): what is left when each view is deleted. Links always are."""
+    """Flag the weights left after deleting each view, as (views, weights). Links always stay."""
     return views_of(layout) != np.array(VIEWS)[:, None]
 
 

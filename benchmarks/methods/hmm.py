@@ -15,7 +15,7 @@ from hcrf_core.text.batch import Batch
 
 
 def smoothed(counts: Floats) -> Floats:
-    """Each row of counts as probabilities; the more kinds it has seen, the more it expects."""
+    """Turn each row of counts into probabilities, with Witten-Bell smoothing."""
     kinds = np.maximum((counts > 0).sum(axis=1, keepdims=True), 1)
     return (counts + kinds / counts.shape[1]) / (counts.sum(axis=1, keepdims=True) + kinds)
 

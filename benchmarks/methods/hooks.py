@@ -25,7 +25,7 @@ from hcrf_core.predicting import predict
 from hcrf_core.sources.evidence import Profile
 from hcrf_core.text.batch import Batch
 
-Loss = Callable[[Objective, Floats], tuple[float, Floats]]  # Of the likelihood and the weights.
+Loss = Callable[[Objective, Floats], tuple[float, Floats]]  # It takes the likelihood and weights.
 
 
 def train(rows: list[Row], **options: Any) -> CoreModel:
@@ -46,7 +46,7 @@ def batch_of(rows: list[Row]) -> Batch:
 
 
 def unlabelled(rows: list[Row], raw: bool) -> list[Row]:
-    """All that a method may see of the target: no labels, and in `raw` strings no boundaries."""
+    """Hide the target's labels and, for `raw` strings, its field boundaries."""
     return [
         {**row, "fields": [{"text": part["text"]} for part in ([row] if raw else row["fields"])]}
         for row in rows

@@ -50,5 +50,5 @@ class MEMM:
 
 
 def _keys(rows: Sequences) -> Keys:
-    """(tokens, features): the first paper's, and whether the token begins a field."""
+    """Hash each token's features: Goel's, and whether the token begins a field."""
     return np.column_stack([*rows.keys(PAPER), rows.begins.astype(np.uint64)])

@@ -43,7 +43,7 @@ class Patterns:
         self._commonest = 0.0, int(np.argmax(examples))
 
     def label(self, batch: Batch) -> Prediction:
-        """Labels fields only. One that matches nothing gets the commonest label."""
+        """Label the fields only. A field that matches no pattern gets the commonest label."""
         rows = Sequences(batch)
         labels = [
             max(self.best.get(pattern, self._commonest) for pattern in matching(value))[1]

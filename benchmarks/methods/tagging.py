@@ -30,7 +30,7 @@ class Sequences:
         self.begins = np.isin(np.arange(len(self._tokens)), self.fields)
 
     def keys(self, features: FeatureSet) -> Keys:
-        """(templates, tokens)."""
+        """Return the hashes of the features, with shape (templates, tokens)."""
         featurizer = Featurizer(features)
         return featurizer.keys(featurizer.analyse(self._lexed), featurizer.all, self._tokens)
 
@@ -57,7 +57,7 @@ class Sequences:
         return tags, before, (tags != UNKNOWN) & (before != UNKNOWN)
 
     def decode(self, states: States, scores: Floats, steps: Floats) -> Prediction:
-        """The best tags that keep to the fields. `steps` is (2 S + 1, 2 S), the start last."""
+        """Decode within the given fields. `steps` is (2 S + 1, 2 S); its last row is the start."""
         size, field = 2 * len(states), np.tile(states.field_of, 2)
         begins = np.arange(size) >= len(states)
         step = np.where(begins | (field[:, None] == field), steps[:-1], -np.inf)
@@ -67,7 +67,7 @@ class Sequences:
         return self.prediction(field[tags[self.fields[:-1]]], states.token_of[tags % len(states)])
 
     def prediction(self, field_labels: Ints, token_labels: Ints) -> Prediction:
-        """The baselines give no confidences."""
+        """Turn tags into a prediction. The baselines give no confidences."""
         located = self._located
         by_field, by_row, by_token = (
             np.full(len(each), np.nan) for each in (field_labels, self.rows[1:], token_labels)

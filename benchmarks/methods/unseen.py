@@ -35,7 +35,7 @@ def learn_unseen(model: CoreModel, target: list[Row], rounds: int = 3) -> CoreMo
 
 
 def _widened(layout: WeightLayout, target: list[Row]) -> WeightLayout:
-    """With the new features that occur at least twice; one that occurs once links nothing."""
+    """Add the new features that occur at least twice, since a single use links no fields."""
     design, batch = layout.design, batch_of(target)
     tokens, located = locate_fields(batch, segment=design.graph.segment)
     found = count_features(

@@ -18,7 +18,7 @@ from hcrf import evaluate, load
 
 TUPLES_TO_TRAIN, ITERATIONS = 20_000, 100
 ROWS_TO_LABEL = 500_000
-PEER_SHARE = 10  # The peer labels this much fewer rows, and its time is multiplied back.
+PEER_SHARE = 10  # CRFsuite labels one row in this many, and its time is scaled up.
 TIMES = ["hcrf, s", "CRFsuite, s", "times faster"]
 
 
@@ -41,7 +41,7 @@ def train(corpora: Path, work: Path) -> None:
 
 
 def segment(corpora: Path, work: Path) -> None:
-    """Each runs to its own default stop. The first tracked run also makes MLflow's database."""
+    """Time each tool until its default stop. The first tracked run also makes MLflow's database."""
 
     def lines() -> Iterator[list[Any]]:
         for corpus in ("cora", "usaddress", "umass"):

@@ -9,12 +9,12 @@ import pyarrow.parquet as pq
 
 from benchmarks.corpora import read
 
-_MISSPELT = 0.03  # Of the letters of prose, which makes about one word in six new.
+_MISSPELT = 0.03  # This share of letters is changed, so about one word in six is new.
 _CHUNK = 100_000
 
 
 def _fresh(texts: pa.StringArray, rng: np.random.Generator, misspelt: float) -> pa.StringArray:
-    """Each character keeps its place, so spans still hold."""
+    """Vary the text without moving any character, so that its spans stay valid."""
     _, offsets, data = texts.buffers()
     data = np.frombuffer(data, np.uint8).copy()
     for low, high, share in [("0", "9", 1.0), ("a", "z", misspelt)]:

@@ -15,7 +15,7 @@ DESCRIBE = crfsuite.usual_features(crfsuite.PIECES)
 
 
 def train(file: str, model: str, iterations: str) -> None:
-    """With hcrf's own features for tuples, and no early stop."""
+    """Train with hcrf's own features for tuples, and without stopping early."""
     from hcrf_core.features.feature_sets import FIELDS
 
     rows, describe = pq.read_table(file).to_pylist(), crfsuite.our_features(FIELDS)
@@ -24,7 +24,7 @@ def train(file: str, model: str, iterations: str) -> None:
 
 
 def fit(file: str, model: str, kind: str) -> None:
-    """With the usual features, until CRFsuite stops by itself."""
+    """Train with the usual features, until CRFsuite stops by itself."""
     crfsuite.new_trainer(pq.read_table(file).to_pylist(), DESCRIBE, kind == "raw").train(model)
 
 

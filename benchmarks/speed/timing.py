@@ -18,7 +18,7 @@ _LOOK_EVERY = 0.5  # Seconds between looks at memory.
 
 
 class Cost(NamedTuple):
-    """Memory is the peak of resident megabytes, as last seen."""
+    """The time and memory of a command. Memory is its peak resident size, in megabytes."""
 
     seconds: float
     driver: int
@@ -26,7 +26,7 @@ class Cost(NamedTuple):
 
 
 def per_call(function: Callable[[], Any], calls: int) -> float:
-    """The median, in seconds."""
+    """Return the median time of a call, in seconds."""
     times = []
     for _ in range(calls):
         started = perf_counter()
