@@ -54,10 +54,8 @@ services:
       <<: *s3-client
       PGPASSWORD: &database-password ${HCRF_DATABASE_PASSWORD:?choose a password for PostgreSQL}
       MLFLOW_SERVER_ALLOWED_HOSTS: mlflow:5000,127.0.0.1:5000,localhost:5000
-      _MLFLOW_SERVER_FILE_STORE: postgresql+psycopg2://mlflow@database/mlflow
-      _MLFLOW_SERVER_ARTIFACT_ROOT: mlflow-artifacts:/
-      _MLFLOW_SERVER_ARTIFACT_DESTINATION: s3://hcrf/mlflow
-      _MLFLOW_SERVER_SERVE_ARTIFACTS: "true"
+      MLFLOW_BACKEND_STORE_URI: postgresql+psycopg2://mlflow@database/mlflow
+      MLFLOW_ARTIFACTS_DESTINATION: s3://hcrf/mlflow
     ports: ["127.0.0.1:5000:5000"]
     networks: [default, database]
     depends_on:

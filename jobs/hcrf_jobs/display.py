@@ -18,14 +18,14 @@ def print_json(result: Any) -> None:
 
 
 def safe(text: object, limit: int | None = None) -> str:
-    """One line, with control characters spelt out."""
+    """Return the text as one line, with control characters escaped."""
     shown = str(text)
     shown = shown[: limit - 3] + "..." if limit and len(shown) > limit else shown
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Numbers are aligned right, floats have three decimals, and None is a dash."""
+    """Print a table, with numbers aligned right, three decimals a float, and a dash for None."""
     from rich import box
     from rich.console import Console
     from rich.table import Table

@@ -8,12 +8,14 @@ import os
 import signal
 import sys
 from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from hcrf import HcrfError, InputError
 
-# Each has a module of its name, with a function of its name.
+# The command NAME is the function NAME in the module hcrf_jobs.NAME.
 COMMANDS = (
     "demo",
     "train",
@@ -28,14 +30,35 @@ COMMANDS = (
     "ui",
 )
 
+
+class _PlainFlags:
+    """Shows a flag in `--help` by its name alone. Typer adds `<bool>`, as if it took a value."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        params: list[Any] = super().get_params(ctx)  # type: ignore[misc]
+        for param in params:
+            if getattr(param, "is_flag", False):
+                param.metavar = ""
+        return params
+
+
+class _Group(_PlainFlags, TyperGroup):
+    pass
+
+
+class _Command(_PlainFlags, TyperCommand):
+    pass
+
+
 app = typer.Typer(
+    cls=_Group,
     help="Label the fields of crawled rows, and the tokens inside them.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 for name in COMMANDS:
-    app.command(name)(getattr(import_module(f"hcrf_jobs.{name}"), name))
+    app.command(name, cls=_Command)(getattr(import_module(f"hcrf_jobs.{name}"), name))
 
 
 class _Messages(logging.Handler):
@@ -47,8 +70,9 @@ class _Messages(logging.Handler):
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Idle threads would spin on every core.
-    gc.set_threshold(100_000)  # Imports make many objects and little garbage.
-    atexit.register(gc.freeze)  # Nor is it worth looking for any at the very end.
+    # Imports create many objects and little garbage, so collect it rarely, and not at all at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

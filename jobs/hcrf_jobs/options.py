@@ -24,7 +24,7 @@ Init = Annotated[str | None, typer.Option(help="A model whose weights to start f
 
 
 def _option(name: str, kind: Any, help: str, group: str, **more: Any) -> inspect.Parameter:
-    """None stands for an option that was not given, so that the API's default applies."""
+    """Declare an option. It is None when it is not given, so that the API's default applies."""
     more.setdefault("show_default", False)
     option = typer.Option(help=help, rich_help_panel=group, **more)
     annotation = Annotated[kind | None, option]
@@ -64,7 +64,7 @@ RUNNING = [
     _option(
         "workers",
         int,
-        "1 stays in this process; more use Ray. By default, size decides.",
+        "The number of workers; more than 1 uses Ray. By default the input's size decides.",
         "Running",
     ),
     _option("address", str, "The address of a Ray cluster to use.", "Running"),

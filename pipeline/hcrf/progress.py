@@ -15,7 +15,7 @@ Report = Callable[[float, str], None]
 
 @contextmanager
 def progress(title: str, total: float) -> Iterator[Report]:
-    """Yields a function of the amount done and a remark. Silent unless INFO is logged."""
+    """Yield a function to call with the amount done and a remark. It reports at INFO level."""
     if log.isEnabledFor(logging.INFO) and sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn

@@ -19,7 +19,7 @@ def is_uri(location: Location) -> bool:
 
 
 def locate(location: Location) -> tuple[fs.FileSystem, str]:
-    """The file system that holds `location`, and the absolute path there.
+    """Return the file system that holds `location`, and the absolute path there.
 
     Send locations to workers, never the result: a pickled S3 file system holds its secret key.
     """
@@ -43,7 +43,7 @@ def locate(location: Location) -> tuple[fs.FileSystem, str]:
 
 @lru_cache(maxsize=16)
 def _s3(bucket: str, variables: frozenset[tuple[str, str]]) -> fs.FileSystem:
-    """One client for each bucket and set of AWS_* variables. It finds its own credentials."""
+    """Make one client for each bucket and set of AWS_* variables. It finds its own keys."""
     aws = dict(variables)
     endpoint = aws.get("AWS_ENDPOINT_URL_S3") or aws.get("AWS_ENDPOINT_URL")
     region = aws.get("AWS_REGION") or aws.get("AWS_DEFAULT_REGION")

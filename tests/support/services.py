@@ -17,7 +17,8 @@ from pathlib import Path
 import psutil
 
 from hcrf.cluster import environment
-from hcrf.cluster.ray.connection import forget_token, loopback_only
+from hcrf.cluster.ray.connection import loopback_only
+from hcrf.cluster.ray.internals import reload_token
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -107,7 +108,7 @@ def ray_cluster(cpus=(1, 1), system_config=QUICK_HEALTH_CHECKS):
     variables["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     with ExitStack() as stack:
         stack.callback(shutil.rmtree, home, ignore_errors=True)
-        stack.callback(forget_token)
+        stack.callback(reload_token)
         stack.enter_context(loopback_only(variables))
 
         from ray._private.utils import write_ray_address

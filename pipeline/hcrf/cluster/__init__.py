@@ -20,10 +20,10 @@ def open_cluster(
 ) -> Iterator[Cluster]:
     """Choose where work runs, and release it afterwards.
 
-    One worker stays in this process, unless `address` names a cluster. With neither option, so
-    does work that is not `large` and was not submitted as a job. The rest goes to the Ray that
-    the caller has initialised, to `address`, to RAY_ADDRESS, or else to a private Ray on this
-    machine. There, `workers` defaults to one for each CPU.
+    Without `address`, work stays in this process if `workers` is 1, or if `workers` is not given
+    and the work is neither `large` nor a submitted job. Otherwise it runs on the first of these
+    that exists: the Ray that the caller has initialised, `address`, RAY_ADDRESS, and an embedded
+    Ray on this machine. On Ray, `workers` defaults to one for each CPU.
     """
     if workers is not None and workers < 1:
         raise InputError(f"The number of workers must be 1 or more, not {workers}.")
@@ -36,11 +36,18 @@ def open_cluster(
         yield cluster
 
 
+def available_cores() -> int:
+    """Count the cores that this process may use, within its affinity and its container's quota."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
+
+
 def _open_ray(stack: ExitStack, workers: int | None, address: str | None) -> Cluster:
     initialised = "ray" in sys.modules and sys.modules["ray"].is_initialized()
     embedded = not (initialised or address)
     if embedded:
-        workers = workers or connection.available_cores()
+        workers = workers or available_cores()
         if workers == 1:
             return InProcessCluster()
         stack.enter_context(connection.embed(workers))
@@ -48,12 +55,12 @@ def _open_ray(stack: ExitStack, workers: int | None, address: str | None) -> Clu
         stack.enter_context(connection.join(address))
 
     from hcrf.cluster.ray.cluster import RayCluster
-    from hcrf.cluster.ray.slots import reserve
+    from hcrf.cluster.ray.reservation import reserve
 
     return RayCluster(stack.enter_context(reserve(workers, embedded=embedded)), embedded)
 
 
 def _address_from_environment() -> str | None:
-    """RAY_ADDRESS, unless it names a dashboard: that form is for submitting jobs."""
+    """Return RAY_ADDRESS, unless it names a dashboard, which only takes submitted jobs."""
     address = os.environ.get("RAY_ADDRESS", "")
     return None if address.startswith(("http://", "https://")) or address == "local" else address

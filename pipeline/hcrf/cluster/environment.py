@@ -10,11 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from hcrf.credentials import holds_secret
+
 ONE_THREAD = dict.fromkeys(
     ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"], "1"
 )
 
-# Left alone, Ray listens on every interface, asks a public server for its address, reports usage
+# By default Ray listens on every interface, asks a public server for its address, reports usage
 # and, under `uv run`, builds a second environment.
 SILENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -28,18 +30,10 @@ SILENT = {
 
 S3_SETTINGS = ["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION"]
 
-# Ray's socket names add about 70 bytes to the folder's, and the system allows 103.
+# A socket's path may have 103 bytes, and Ray adds about 70 to the name of its temporary folder.
 LONGEST_TEMPORARY_ROOT = 20
 
-Changes = Mapping[str, str | None]  # None removes a variable.
-
-
-def holds_secret(address: str) -> bool:
-    """Whether a URL carries credentials, before its host or in its query."""
-    if "://" not in address:
-        return False
-    authority = address.partition("://")[2].partition("/")[0]
-    return "@" in authority or "password=" in address.partition("?")[2]
+Overrides = Mapping[str, str | None]  # None removes a variable.
 
 
 def is_loopback(address: str) -> bool:
@@ -47,25 +41,25 @@ def is_loopback(address: str) -> bool:
 
 
 def s3_settings() -> dict[str, str]:
-    """Where this process finds S3. Keys stay behind, since Ray stores and logs what it is sent."""
+    """Return the S3 endpoint and region, but no keys: Ray stores and logs what it is sent."""
     found = {name: os.environ.get(name, "") for name in S3_SETTINGS}
     return {name: value for name, value in found.items() if value and not holds_secret(value)}
 
 
 def make_private_home() -> Path:
-    """A new folder to be the HOME and the temporary folder of a private Ray."""
+    """Create the folder that an embedded Ray uses as its HOME and for its temporary files."""
     short = len(os.fsencode(tempfile.gettempdir())) <= LONGEST_TEMPORARY_ROOT
     home = Path(tempfile.mkdtemp(prefix="hcrf", dir=None if short else "/tmp"))
     # Ray probes the clouds' metadata addresses unless this file exists.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    for name in (".aws", ".cache", ".config"):  # Object-store credentials and compiled kernels.
+    for name in (".aws", ".cache", ".config"):  # These hold S3 keys and compiled kernels.
         if os.path.exists(original := os.path.expanduser(f"~/{name}")):
             (home / name).symlink_to(original)
     return home
 
 
-def private_client() -> Changes:
-    """What a client of a private Ray needs: loopback only, and a fresh token."""
+def private_client() -> Overrides:
+    """Return the variables for a client of an embedded Ray, including a new token."""
     return {
         **SILENT,
         "RAY_AUTH_MODE": "token",
@@ -76,8 +70,8 @@ def private_client() -> Changes:
     }
 
 
-def private_server(home: Path) -> Changes:
-    """What the processes of a private Ray need besides."""
+def private_server(home: Path) -> Overrides:
+    """Return the further variables that an embedded Ray's own processes need."""
     return {
         **ONE_THREAD,
         "HOME": str(home),
@@ -88,8 +82,8 @@ def private_server(home: Path) -> Changes:
 
 
 @contextmanager
-def overridden(changes: Changes) -> Iterator[None]:
-    """Change some variables for a while."""
+def overridden(changes: Overrides) -> Iterator[None]:
+    """Change environment variables during the block, and restore them afterwards."""
     before = {name: os.environ.get(name) for name in changes}
     try:
         _apply(changes)
@@ -98,7 +92,7 @@ def overridden(changes: Changes) -> Iterator[None]:
         _apply(before)
 
 
-def _apply(changes: Changes) -> None:
+def _apply(changes: Overrides) -> None:
     for name, value in changes.items():
         if value is None:
             os.environ.pop(name, None)

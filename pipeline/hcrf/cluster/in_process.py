@@ -1,4 +1,4 @@
-"""The cluster of one worker: this process."""
+"""The cluster interface with one worker, which is the calling process."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext

@@ -1,4 +1,4 @@
-"""What training and labelling ask of a cluster, whether it is Ray or this process."""
+"""The interface through which training and labelling run work, on Ray or in this process."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 
 
 class Shards(ABC):
-    """Long-lived objects that keep their data, one a shard.
+    """Long-lived objects, each of which keeps one shard of the data in memory.
 
     A lost shard is rebuilt from its constructor's arguments and the `configure` calls, so no other
     call may change what later calls return. Treat arrays as read-only, arguments and results alike.
@@ -24,21 +24,21 @@ class Shards(ABC):
 
     @abstractmethod
     def configure(self, method_name: str, *args: Any) -> list[Any]:
-        """Like `call`, for a method that changes state. A replacement shard replays these calls.
+        """Call a method that changes every shard's state. A rebuilt shard replays these calls.
 
         Only the last call of each method is replayed, in the order of those last calls.
         """
 
     @abstractmethod
     def sum(self, method_name: str, *args: Any) -> tuple[Any, ...]:
-        """Add up the tuples of numbers and arrays that a method returns, place by place.
+        """Add up the tuples of numbers and arrays that a method returns, element by element.
 
         The order of addition depends on the number of shards alone.
         """
 
 
 class Cluster(ABC):
-    """Somewhere to run work, `workers` pieces at a time."""
+    """Runs work, in up to `workers` processes at a time."""
 
     workers: int
     _remote = False  # Whether workers may be on other machines.
@@ -55,7 +55,7 @@ class Cluster(ABC):
     ) -> Generator[Result, None, None]:
         """Yield `function(item, *shared)` in item order. A call may be run more than once.
 
-        Closing the generator cancels what is left.
+        Closing the generator cancels the calls that have not finished.
         """
 
     def check_visible(
@@ -73,5 +73,5 @@ class Cluster(ABC):
             check_on_nodes(inputs, targets, self._sizes_on_nodes)
 
     def _sizes_on_nodes(self, paths: list[str]) -> Iterator[tuple[str, list[int | None]]]:
-        """Each remote node's name, and the `file_sizes` that it finds."""
+        """Yield each remote node's name, with the `file_sizes` that it finds."""
         return iter(())

@@ -1,4 +1,4 @@
-"""The start of a submitted job, on the cluster: settle the environment, then become the command."""
+"""The entry point of a submitted job on the cluster: set its environment, then run the command."""
 
 import json
 import os
@@ -12,7 +12,7 @@ TRACKING_VARIABLE = "MLFLOW_TRACKING_URI"
 
 
 def inside_job() -> bool:
-    """Whether Ray's Jobs API started this process, for `hcrf submit` or anybody else."""
+    """Return whether Ray's Jobs API started this process, whoever submitted the job."""
     return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
 
 
@@ -23,24 +23,29 @@ def is_tracking_server(address: str) -> bool:
 
 
 def job_environment(node: Mapping[str, str]) -> dict[str, str]:
-    """The node's variables with the submitter's settings laid over them."""
+    """Return the node's environment variables, overridden by those that the submitter sent."""
     variables = dict(node)
     for name, value in json.loads(node.get(SETTINGS_VARIABLE, "{}")).items():
-        # The submitter may reach through a forwarded port what the node knows by its real name.
+        # A loopback address is probably a forwarded port, so the node's own address wins.
         if not (node.get(name) and is_loopback(value)):
             variables[name] = value
-    tracking = variables.get(TRACKING_VARIABLE, "")
-    if not (is_tracking_server(tracking) or tracking.startswith("sqlite:////")):
+    if not _keeps_runs(variables):
         variables["HCRF_TRACK"] = "0"
     return variables
 
 
+def _keeps_runs(variables: Mapping[str, str]) -> bool:
+    """Return whether the MLflow store would outlast the job's temporary folder."""
+    tracking = variables.get(TRACKING_VARIABLE, "")
+    return is_tracking_server(tracking) or tracking.startswith("sqlite:////")
+
+
 def main() -> None:
     variables = job_environment(os.environ)
-    if variables.get("HCRF_TRACK") == "0":
+    if not _keeps_runs(variables):
         print(
-            f"This job is not tracked (HCRF_TRACK=0). To track it, set {TRACKING_VARIABLE} to an "
-            "MLflow server that the cluster can reach.",
+            f"This job is not tracked. To track it, set {TRACKING_VARIABLE} to an MLflow server "
+            "that the cluster can reach.",
             file=sys.stderr,
             flush=True,
         )

@@ -1,4 +1,4 @@
-"""One Numba cache for all copies of the same code.
+"""Let all copies of the same code share one Numba cache.
 
 Numba files compiled code under the path of its source, so a submitted job, which runs a copy,
 would compile again what its node's image holds already. To prevent that, set NUMBA_CACHE_DIR and

@@ -1,4 +1,4 @@
-"""The one order in which shards' results are added, since floating-point sums depend on it."""
+"""Add the shards' results in a fixed order, since a floating-point sum depends on the order."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -9,7 +9,7 @@ Part = TypeVar("Part")
 
 
 def add(*parts: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Add tuples place by place, from left to right, leaving them unchanged."""
+    """Add tuples element by element, from left to right, leaving them unchanged."""
     return tuple(sum(rest, start=first) for first, *rest in zip(*parts, strict=True))
 
 

@@ -1,4 +1,4 @@
-"""Whether a local path means the same file to every process of a job."""
+"""Check that a local path means the same file to every process of a job."""
 
 import glob
 import logging
@@ -20,7 +20,7 @@ ADVICE = "Use an s3:// address, or an absolute path on a disk that every node ha
 
 
 def local_paths(locations: Locations) -> list[str]:
-    """Leave out the addresses of object stores and of the model registry."""
+    """Return the locations that are neither in an object store nor in the model registry."""
     paths = (os.fspath(location).removeprefix("file://") for location in locations)
     return [path for path in paths if not re.match(r"[a-zA-Z][\w+.-]+:/", path)]
 
@@ -48,8 +48,12 @@ def check_in_job(inputs: list[str], outputs: list[str]) -> None:
 
 
 def check_on_nodes(inputs: list[str], outputs: list[str], ask_nodes: AskNodes) -> None:
-    """Compare each input's size across nodes, and see if they find a file put with each output."""
-    witnesses = {match: path for path in inputs for match in _matches(path)}
+    """Refuse paths that some node does not share.
+
+    Each input must have the same size on every node. For each output, every node must find a
+    temporary file that this process creates in its folder.
+    """
+    probes = {match: path for path in inputs for match in _matches(path)}
     with ExitStack() as stack:
         for path in outputs:
             target = Path(path).expanduser().absolute()
@@ -58,12 +62,12 @@ def check_on_nodes(inputs: list[str], outputs: list[str], ask_nodes: AskNodes) -
                 probe = stack.enter_context(tempfile.NamedTemporaryFile(dir=folder, prefix="."))
             except OSError as error:
                 raise InputError(f"{path} cannot be written: {error.strerror}.") from None
-            witnesses[probe.name] = path
-        if not witnesses:
+            probes[probe.name] = path
+        if not probes:
             return
-        expected = file_sizes(list(witnesses))
-        for node, sizes in ask_nodes(list(witnesses)):
-            for path, here, there in zip(witnesses.values(), expected, sizes, strict=True):
+        expected = file_sizes(list(probes))
+        for node, sizes in ask_nodes(list(probes)):
+            for path, here, there in zip(probes.values(), expected, sizes, strict=True):
                 if here != there:
                     raise InputError(
                         f"{path} is on a disk that the cluster's node {node} does not share. "
@@ -72,7 +76,7 @@ def check_on_nodes(inputs: list[str], outputs: list[str], ask_nodes: AskNodes) -
 
 
 def file_sizes(paths: list[str]) -> list[int | None]:
-    """Each file's size, 0 for a folder and None for what is missing."""
+    """Return each file's size, with 0 for a folder and None for a missing path."""
     return [
         os.path.getsize(path) if os.path.isfile(path) else 0 if os.path.isdir(path) else None
         for path in paths

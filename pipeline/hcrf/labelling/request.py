@@ -20,7 +20,6 @@ from hcrf.labelling.options import DECISIVE, LabelOptions
 from hcrf.labelling.profiles import profile_sources
 from hcrf.labelling.work import Job
 from hcrf.settings.reading import Reading
-from hcrf.tracking.text import redact
 
 
 def digest(*values: Any) -> str:

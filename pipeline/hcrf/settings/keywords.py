@@ -9,7 +9,7 @@ from hcrf.settings.reading import Reading
 
 
 def sort_options(options: dict[str, Any], *kinds: type) -> list[Any]:
-    """One of each dataclass, made from the keywords that name its fields."""
+    """Make one instance of each dataclass, from the keywords that name its fields."""
     names = [[setting.name for setting in fields(kind)] for kind in kinds]
     known = [name for own in names for name in own]
     for name in options.keys() - known:

@@ -22,7 +22,7 @@ def _option(default: Any, group: str, help: str, least: float = -inf, most: floa
 
 
 def _checked(setting: Field[Any], value: Any) -> Any:
-    """The value, with a number as Python's own type: NumPy's cannot be stored as JSON."""
+    """Validate a setting's value. A NumPy number becomes a Python one, which JSON can store."""
     option = "--" + setting.name.replace("_", "-")
     kinds = get_args(setting.type) or (setting.type,)
     if get_origin(setting.type) is Literal:
@@ -122,5 +122,5 @@ class Settings:
         return (-0.25 if self.segment else 0.0) if self.count_power is None else self.count_power
 
     def resolved(self) -> dict[str, Any]:
-        """By name, with the defaults that depend on other settings filled in."""
+        """Return the settings by name, filling in the defaults that depend on other settings."""
         return asdict(self) | {"penalty": self.strength, "count_power": self.power}

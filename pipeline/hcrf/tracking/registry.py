@@ -1,10 +1,10 @@
-"""Models by name, version and alias. Each call waits for MLflow, but not long for a silent one."""
+"""Models by name, version and alias. Each call waits for MLflow, and fails if it is down."""
 
 import re
 from typing import Any, NamedTuple
 
 from hcrf.errors import InputError
-from hcrf.tracking.link import connect
+from hcrf.tracking.channel import connect
 from hcrf.tracking.store import Store
 
 _REGISTERED = re.compile(r"models:/([^/]+?)(?:@([\w-]+)|/([0-9]+|latest))/?")
@@ -38,7 +38,7 @@ def fetch_model(uri: str) -> FetchedModel:
 
 
 def alias_version(name: str, alias: str) -> str | None:
-    """The version that holds the alias, if any. An unknown name is an InputError."""
+    """Return the version that holds the alias, if any. An unknown name is an InputError."""
     return _call("alias_version", name, alias)
 
 
@@ -54,7 +54,8 @@ def move_alias(name: str, alias: str, version: str) -> None:
 def roll_back(name: str, alias: str) -> str:
     """Give the alias back to its previous holder, and return that version."""
     version, earlier = _call("previous_holder", name, alias)
-    _call("restore_alias", name, alias, version, earlier)  # Apart, so a retry goes no further back.
+    # This is a separate call, so that retrying it cannot go back by a second version.
+    _call("restore_alias", name, alias, version, earlier)
     return version
 
 
@@ -65,5 +66,5 @@ def _call(method: str, *arguments: object) -> Any:
             f"There is no MLflow store in {store} to hold {arguments[0]!r}. "
             "Work in the folder where the model was trained, or set MLFLOW_TRACKING_URI."
         )
-    with connect() as link:
-        return link.call(method, *arguments)
+    with connect() as channel:
+        return channel.call(method, *arguments)

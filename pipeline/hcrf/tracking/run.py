@@ -9,9 +9,10 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from hcrf.credentials import redact
 from hcrf.errors import InputError
-from hcrf.tracking.link import Link, connect
-from hcrf.tracking.text import as_json, as_value, escape_name, redact
+from hcrf.tracking.channel import Channel, connect
+from hcrf.tracking.text import as_json, as_value, escape_name
 
 if TYPE_CHECKING:
     import numpy as np
@@ -22,8 +23,8 @@ log = logging.getLogger("hcrf")
 class Run:
     """One MLflow run, from `start_run`. Only `register` ever waits for MLflow, or fails with it."""
 
-    def __init__(self, link: Link | None = None) -> None:
-        self._link = link
+    def __init__(self, channel: Channel | None = None) -> None:
+        self._channel = channel
         self._key = uuid.uuid4().hex  # Stands for the run in the queue, before it has an id.
         self._started: Future[str] = Future()
         self._escaped: dict[str, str] = {}
@@ -36,25 +37,25 @@ class Run:
 
     @property
     def enabled(self) -> bool:
-        return self._link is not None
+        return self._channel is not None
 
     @property
     def shared(self) -> bool:
         """Whether the store is another than the embedded one, so that others may read it."""
-        return self._link is not None and self._link.store.database is None
+        return self._channel is not None and self._channel.store.database is None
 
     def log_params(self, params: Mapping[str, object]) -> None:
         """A parameter keeps its first value; another is recorded as the tag `changed.NAME`."""
-        if self._link and params:
+        if self._channel and params:
             self._send("parameters", "log_params", self._values(params))
 
     def set_tags(self, tags: Mapping[str, object]) -> None:
-        if self._link and tags:
+        if self._channel and tags:
             self._send("tags", "set_tags", self._values(tags))
 
     def log_metrics(self, metrics: Mapping[str, float | None], step: int = 0) -> None:
         """Log numbers under any names. None is left out."""
-        if self._link and metrics:
+        if self._channel and metrics:
             now = _now()
             known = ((name, value) for name, value in metrics.items() if value is not None)
             points = [(self._name(name), float(value), now, int(step)) for name, value in known]
@@ -62,19 +63,19 @@ class Run:
 
     def log_data(self, context: str, fingerprints: Mapping[Any, str]) -> None:
         """Show files, each with a digest of its content, as the run's dataset for `context`."""
-        if self._link and fingerprints:
+        if self._channel and fingerprints:
             files = sorted((as_value(file), str(digest)) for file, digest in fingerprints.items())
             digest = hashlib.sha256(as_json(sorted(digest for _, digest in files))).hexdigest()
             self._send("datasets", "log_data", context, [file for file, _ in files], digest[:32])
             self.log_table(f"data/{context}", [{"file": f, "digest": d} for f, d in files])
 
     def log_bytes(self, name: str, content: bytes) -> None:
-        if self._link:
+        if self._channel:
             self._send(name, "log_bytes", name, bytes(content))
 
     def log_table(self, name: str, rows: list[dict[str, Any]]) -> None:
         """Log `NAME.json`, which MLflow shows as a table."""
-        if self._link:
+        if self._channel:
             name = name.removesuffix(".json") + ".json"
             columns = list(dict.fromkeys(column for row in rows for column in row))
             data = [[row.get(column) for column in columns] for row in rows]
@@ -82,7 +83,7 @@ class Run:
 
     def log_confusion(self, name: str, labels: list[str], counts: "np.ndarray") -> None:
         """Log `NAME.png` and the table `NAME.json`. `counts` is [gold, predicted]."""
-        if self._link and len(labels):
+        if self._channel and len(labels):
             name = name.removesuffix(".png")
             self._send(f"{name}.png", "log_confusion", f"{name}.png", list(labels), counts.copy())
             cells = [
@@ -93,18 +94,18 @@ class Run:
 
     def log_model(self, content: bytes) -> None:
         """Log a model file as the pyfunc `runs:/ID/model`."""
-        if self._link:
+        if self._channel:
             self._send("the model", "log_model", bytes(content))
 
     def register(self, name: str) -> str:
         """Register the logged model under `name`, and return its version. Waits for MLflow."""
-        if not self._link:
+        if not self._channel:
             raise InputError(f"Registering {name!r} needs tracking, which is turned off.")
-        return self._link.call("register", self._key, name)
+        return self._channel.call("register", self._key, name)
 
     def child(self, name: str, params: Mapping[str, object]) -> AbstractContextManager["Run"]:
         """A run nested in this one."""
-        return Run(self._link)._open(name, params, parent=self._key)
+        return Run(self._channel)._open(name, params, parent=self._key)
 
     @contextmanager
     def _open(
@@ -114,10 +115,10 @@ class Run:
         parent: str | None = None,
         resume: str | None = None,
     ) -> Iterator["Run"]:
-        if not self._link:
+        if not self._channel:
             yield self
             return
-        self._started = self._link.send(
+        self._started = self._channel.send(
             "the run itself", "start", self._key, as_value(name), _now(), parent, resume
         )
         status = "FAILED"
@@ -135,8 +136,8 @@ class Run:
             self._send("the final status", "end", status, _now())
 
     def _send(self, what: str, method: str, *arguments: object) -> None:
-        assert self._link
-        self._link.send(what, method, self._key, *arguments)
+        assert self._channel
+        self._channel.send(what, method, self._key, *arguments)
 
     def _name(self, name: str) -> str:
         escaped = escape_name(name)
@@ -159,13 +160,13 @@ def start_run(
     if not enabled:
         yield Run()
         return
-    with connect() as link:
+    with connect() as channel:
         try:
-            with Run(link)._open(name, params, resume=resume) as run:
+            with Run(channel)._open(name, params, resume=resume) as run:
                 yield run
         finally:
-            link.drain()
-            lost, cause = link.losses()
+            channel.drain()
+            lost, cause = channel.losses()
             if lost:
                 what = "this run" if run.id is None else ", ".join(list(lost)[:12])
                 log.warning("Not logged to MLflow: %s. %s", what, redact(str(cause)))

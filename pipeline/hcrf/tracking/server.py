@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 
 from hcrf.errors import HcrfError, InputError
-from hcrf.tracking.link import LOCAL_PATIENCE, connect
+from hcrf.tracking.channel import LOCAL_TIMEOUT, connect
 from hcrf.tracking.store import Store, child_environment, python_command
 
 HOST = "127.0.0.1"
@@ -35,9 +35,9 @@ def ui(port: int = 5000, *, open_browser: bool = True) -> None:
         )
     _check_free(port)
     with suppress(KeyboardInterrupt), _sigterm_as_interrupt():
-        with connect() as link:
-            experiment = link.call("experiment_id")
-            link.stop()
+        with connect() as channel:
+            experiment = channel.call("experiment_id")
+            channel.stop()
         with serve(store.uri, port, str(store.artifacts)) as server:
             page = f"#/experiments/{experiment}/runs?workflowType=machine_learning"
             _announce(f"http://{HOST}:{port}/{page}", open_browser)
@@ -53,11 +53,10 @@ def serve(
 
     With `proxy`, clients send files to the server instead of writing to `artifacts` themselves.
     """
-    settings = {  # How `mlflow server` configures its own workers.
-        "_MLFLOW_SERVER_FILE_STORE": uri,
-        "_MLFLOW_SERVER_ARTIFACT_ROOT": "mlflow-artifacts:/" if proxy else artifacts,
-        "_MLFLOW_SERVER_ARTIFACT_DESTINATION": artifacts,
-        "_MLFLOW_SERVER_SERVE_ARTIFACTS": str(proxy).lower(),
+    settings = {
+        "MLFLOW_BACKEND_STORE_URI": uri,
+        "MLFLOW_ARTIFACTS_DESTINATION": artifacts,
+        "MLFLOW_SERVE_ARTIFACTS": str(proxy).lower(),
     }
     with (
         tempfile.TemporaryFile() as output,
@@ -71,12 +70,12 @@ def serve(
         ) as server,
     ):
         try:
-            deadline = time.monotonic() + LOCAL_PATIENCE
+            deadline = time.monotonic() + LOCAL_TIMEOUT
             while not _answers(port):
                 if server.poll() is not None or time.monotonic() > deadline:
                     output.seek(0)
-                    last_words = output.read()[-400:].decode(errors="replace").strip()
-                    raise HcrfError(f"The MLflow server did not start: {last_words}")
+                    message = output.read()[-400:].decode(errors="replace").strip()
+                    raise HcrfError(f"The MLflow server did not start: {message}")
                 time.sleep(0.1)
             yield server
         finally:

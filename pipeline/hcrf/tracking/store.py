@@ -5,7 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from hcrf.tracking.text import redact
+from hcrf.credentials import redact
 
 SILENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -60,6 +60,6 @@ def python_command(module: str, *arguments: str) -> list[str]:
 
 
 def child_environment() -> dict[str, str]:
-    """This process's environment and import path, with MLflow kept from calling home."""
+    """Return this process's environment and import path, with MLflow's telemetry turned off."""
     path = os.pathsep.join(entry for entry in sys.path if entry)
     return {**os.environ, **SILENT, "PYTHONPATH": path, "PYTHONUTF8": "1"}

@@ -7,15 +7,14 @@ import posixpath
 import re
 from typing import Any
 
+from hcrf.credentials import redact
+
 MAX_NAME = 250
 MAX_VALUE = 6000
 
-_USER = re.compile(r"(?<=://)[^\s/@:]*(:[^\s@]*)?@")
-_QUERY = re.compile(r"""(://[^\s?]*)\?[^\s"'=]*=[^\s"']*""")
-
 
 def escape_name(name: str) -> str:
-    """A valid name for a metric, parameter or tag. Different names stay different.
+    """Return a valid name for a metric, parameter or tag. Different names stay different.
 
     What MLflow refuses becomes `:XX` per UTF-8 byte. A name that is then too long, or empty,
     ends in `::` and a hash.
@@ -32,13 +31,8 @@ def _utf8(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-def redact(text: str) -> str:
-    """Drop the user, password and query of every URI in `text`."""
-    return _QUERY.sub(r"\1", _USER.sub("", text))
-
-
 def as_value(value: object) -> str:
-    """The text of a parameter or tag: without credentials, and storable in any database."""
+    """Return a parameter's or tag's text, without credentials and fit for any database."""
     text = redact(str(value)).encode(errors="backslashreplace").decode().replace("\0", r"\0")
     return text if len(text) <= MAX_VALUE else text[: MAX_VALUE - 1] + "…"
 
@@ -49,7 +43,7 @@ def as_json(value: object) -> bytes:
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's values as Python's, and null for the numbers that a browser's JSON lacks."""
+    """Convert NumPy's values to Python's, and NaN and infinity, which JSON lacks, to None."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):

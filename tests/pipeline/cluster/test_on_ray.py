@@ -9,7 +9,7 @@ import pytest
 
 from hcrf import storage
 from hcrf.cluster import open_cluster
-from hcrf.cluster.ray import slots, tasks, watchdog
+from hcrf.cluster.ray import reservation, tasks, watchdog
 from hcrf.errors import HcrfError, InputError
 from tests.pipeline.cluster import workloads
 from tests.pipeline.cluster.workloads import Shard
@@ -105,7 +105,7 @@ def test_workers_use_one_thread_and_reach_s3(cluster, bucket, tmp_path):
 def test_map_retries_lost_workers_but_not_for_ever(cluster, tmp_path, monkeypatch):
     items = ["SIGSTOP", "SIGKILL", "fine"]
     assert list(cluster.map(workloads.signal_self_once, items, tmp_path)) == items
-    monkeypatch.setattr(slots, "ATTEMPTS", 2)
+    monkeypatch.setattr(reservation, "ATTEMPTS", 2)
     with pytest.raises(HcrfError, match="lost its worker 2 times"):
         list(cluster.map(workloads.die, [0]))
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from hcrf.cluster import open_cluster
-from hcrf.cluster.ray.connection import forget_token
+from hcrf.cluster.ray.internals import reload_token
 from hcrf.cluster.submission import submit
 from hcrf.errors import HcrfError, InputError
 from tests.support import services
@@ -100,7 +100,7 @@ def test_a_wrong_token_is_named(nodes, monkeypatch):
             submit(["report"], address=nodes.dashboard)
         with pytest.raises(HcrfError, match="refused the token"), open_cluster(2, nodes.address):
             pass
-    forget_token()
+    reload_token()
 
 
 def test_an_address_where_nothing_listens_is_named():
@@ -114,7 +114,12 @@ def test_an_address_where_nothing_listens_is_named():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "reason"), [(["hcrf"], "Give the command"), (["s3://k:s@b/x"], "credentials")]
+    ("arguments", "reason"),
+    [
+        (["hcrf"], "Give the command"),
+        (["s3://k:s@b/x"], "credentials"),
+        (["label", "--out=abfs://b/x?token=t"], "credentials"),
+    ],
 )
 def test_unusable_commands_are_refused(arguments, reason):
     with pytest.raises(InputError, match=reason):

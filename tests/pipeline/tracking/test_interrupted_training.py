@@ -10,7 +10,7 @@ import pytest
 
 import hcrf
 from hcrf.demonstrating.synthetic import crawl
-from hcrf.tracking import link
+from hcrf.tracking import channel
 from hcrf.training.shard import Shard
 from hcrf_core.base import archive
 from tests.support.services import wait_until
@@ -87,14 +87,14 @@ def test_nan_from_a_worker_fails_the_run_and_keeps_the_checkpoint(spoilt, monkey
 
 
 def test_a_silent_mlflow_is_not_waited_for_until_the_model_is_written(monkeypatch, caplog):
-    drain, written = link.Link.drain, []
+    drain, written = channel.Channel.drain, []
 
     def noting(self):
         written.append(Path("model.hcrf").exists())
         drain(self)
 
-    monkeypatch.setattr(link.Link, "drain", noting)
-    monkeypatch.setattr(link, "SERVER_PATIENCE", 0.1)
+    monkeypatch.setattr(channel.Channel, "drain", noting)
+    monkeypatch.setattr(channel, "SERVER_TIMEOUT", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(hcrf.HcrfError, match=r"is in model\.hcrf, but .* not answering") as end:

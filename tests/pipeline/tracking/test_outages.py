@@ -6,7 +6,7 @@ import time
 import psutil
 import pytest
 
-from hcrf.tracking import fetch_model, link, start_run
+from hcrf.tracking import channel, fetch_model, start_run
 from tests.support.mlflow_server import mlflow_server
 from tests.support.services import free_port, still_running, wait_until
 
@@ -14,7 +14,7 @@ from tests.support.services import free_port, still_running, wait_until
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(link, "SERVER_PATIENCE", 2.5)
+    monkeypatch.setattr(channel, "SERVER_TIMEOUT", 2.5)
 
 
 def test_metrics_outlast_a_restart_and_a_hang_ends_in_one_warning(tmp_path, monkeypatch, caplog):
@@ -53,7 +53,7 @@ def test_a_slow_upload_is_waited_for(address, monkeypatch, caplog):
             try:
                 while data := source.recv(1 << 16):
                     if data.startswith(b"PUT") and b"model.hcrf" in data:
-                        time.sleep(1.6 * link.SERVER_PATIENCE)
+                        time.sleep(1.6 * channel.SERVER_TIMEOUT)
                     sink.sendall(data)
                 sink.shutdown(socket.SHUT_WR)
             except OSError:

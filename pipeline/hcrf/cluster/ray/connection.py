@@ -1,4 +1,4 @@
-"""Connect this process to Ray: a private one started for the purpose, or somebody's cluster."""
+"""Connect this process to Ray: either an embedded Ray that it starts, or a running cluster."""
 
 import logging
 import os
@@ -10,14 +10,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 from urllib.parse import urlsplit
 
 from hcrf.cluster import environment
+from hcrf.cluster.ray import internals
 from hcrf.errors import HcrfError, InputError
-
-logger = logging.getLogger("hcrf")
 
 CONNECT_SECONDS = 10
 TOKEN_ADVICE = (
@@ -26,22 +23,14 @@ TOKEN_ADVICE = (
 )
 
 
-def available_cores() -> int:
-    """The cores that this process may use, within its affinity and its container's quota."""
-    from ray._private.utils import get_num_cpus
-
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else sys.maxsize
-    return max(1, min(allowed, get_num_cpus(override_docker_cpu_warning=True)))
-
-
 @contextmanager
 def embed(cpus: int) -> Iterator[None]:
-    """Run a private Ray for the length of the block."""
+    """Start an embedded Ray and connect to it. Leaving the block stops it."""
     home = environment.make_private_home()
     client = environment.private_client()
     with environment.overridden({**client, **environment.private_server(home)}):
-        keeper = subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("keeper.py"), home, str(cpus)],
+        supervisor = subprocess.Popen(
+            [sys.executable, "-P", Path(__file__).with_name("supervisor.py"), home, str(cpus)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -49,36 +38,23 @@ def embed(cpus: int) -> Iterator[None]:
             start_new_session=True,  # It must outlive a signal to our whole process group.
         )
     with ExitStack() as stack:
-        stack.callback(keeper.communicate, "\n")
-        stack.callback(forget_token)
+        stack.callback(supervisor.communicate, "\n")
+        stack.callback(internals.reload_token)
         with loopback_only(client):
-            assert keeper.stdout
-            state, _, detail = keeper.stdout.read().partition(" ")
+            assert supervisor.stdout
+            state, _, detail = supervisor.stdout.read().partition(" ")
             if state != "ready":
-                raise HcrfError(f"Ray did not start: {detail} One worker needs no Ray.")
+                raise HcrfError(f"Ray did not start: {detail} Use --workers 1 to run without Ray.")
             stack.enter_context(_connected(detail))
         yield
 
 
 @contextmanager
-def loopback_only(changes: environment.Changes) -> Iterator[None]:
-    """Apply a private Ray's settings here, including those that Ray reads once, at import."""
-    from ray._private import ray_constants
-
-    with (
-        _replaced(ray_constants, "ENABLE_RAY_CLUSTER", False),
-        _replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
-        environment.overridden(changes),
-    ):
-        forget_token()
+def loopback_only(variables: environment.Overrides) -> Iterator[None]:
+    """Make this process a client of an embedded Ray, with these variables, during the block."""
+    with internals.local_driver(), environment.overridden(variables):
+        internals.reload_token()
         yield
-
-
-def forget_token() -> None:
-    """Make Ray read its token and mode from the environment again."""
-    from ray._private.authentication_test_utils import reset_auth_token_state
-
-    reset_auth_token_state()
 
 
 @contextmanager
@@ -105,7 +81,7 @@ def join(address: str) -> Iterator[None]:
 
 
 def _check_reachable(address: str) -> None:
-    """Ray itself would keep trying for minutes."""
+    """Fail quickly if nothing listens at `address`. Ray itself would retry for minutes."""
     try:
         parts = urlsplit(f"//{address}")
         if not (parts.hostname and parts.port):
@@ -120,14 +96,8 @@ def _check_reachable(address: str) -> None:
 @contextmanager
 def _connected(address: str) -> Iterator[None]:
     import ray
-    from ray._private import worker
 
-    def log_notice(notice: dict[str, Any], ignore_prefix: bool) -> None:
-        logger.debug("Ray reported: %s", *notice["lines"][:1])
-
-    with ExitStack() as session:
-        # Ray prints its notices, of a dead worker for one, among our results on standard output.
-        session.enter_context(_replaced(worker, "print_to_stdstream", log_notice))
+    with internals.notices_logged(), ExitStack() as session:
         session.callback(ray.shutdown)
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         yield
@@ -142,13 +112,3 @@ def process_state_kept() -> Iterator[None]:
         if threading.current_thread() is threading.main_thread():
             stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
         yield
-
-
-@contextmanager
-def _replaced(module: ModuleType, name: str, value: object) -> Iterator[None]:
-    before = getattr(module, name)
-    setattr(module, name, value)
-    try:
-        yield
-    finally:
-        setattr(module, name, before)

@@ -9,11 +9,12 @@ import ray
 from ray.exceptions import RayError
 
 from hcrf.cluster.interface import Shards
-from hcrf.cluster.ray.slots import Slots, note_loss
-from hcrf.cluster.ray.worker import Holder, Reply
+from hcrf.cluster.ray.reservation import Reservation, note_loss
+from hcrf.cluster.ray.worker import Reply, ShardActor
 from hcrf.cluster.summing import FAN_IN, add, reduce_tree
 
-START_SECONDS = 120  # For an empty actor to answer. Calls have no deadline: see watchdog.py.
+# How long a new actor may take to answer. Later calls have no deadline: see watchdog.py.
+START_SECONDS = 120
 
 Actor = Any
 Ref = Any
@@ -21,10 +22,13 @@ Ref = Any
 
 class RayShards(Shards):
     def __init__(
-        self, slots: Slots, factory: Callable[..., Any], arguments: Sequence[tuple[Any, ...]]
+        self,
+        reservation: Reservation,
+        factory: Callable[..., Any],
+        arguments: Sequence[tuple[Any, ...]],
     ) -> None:
-        self._slots = slots
-        self._recipes = [ray.put((factory, args)) for args in arguments]
+        self._reservation = reservation
+        self._constructors = [ray.put((factory, args)) for args in arguments]
         self._replay: dict[str, Ref] = {}
         self._actors: dict[int, Actor] = {}
         self._nodes: dict[int, str] = {}
@@ -48,11 +52,11 @@ class RayShards(Shards):
 
     def sum(self, method_name: str, *args: Any) -> tuple[Any, ...]:
         call = ray.put((method_name, args))
-        if len(self._recipes) <= FAN_IN:
+        if len(self._constructors) <= FAN_IN:
             return reduce_tree(self._call(call), add)
         attempts = count(1)
         while True:
-            if len(self._actors) == len(self._recipes):
+            if len(self._actors) == len(self._constructors):
                 try:
                     return ray.get(self._sum_on_workers(call)).open()
                 except RayError as error:
@@ -64,15 +68,15 @@ class RayShards(Shards):
             actor = parts[0][0]  # It holds one of the parts already.
             return actor, actor.add.remote(*(ref for _, ref in parts))
 
-        actors = [self._actors[index] for index in range(len(self._recipes))]
+        actors = [self._actors[index] for index in range(len(self._constructors))]
         return reduce_tree([(actor, actor.call.remote(call)) for actor in actors], combine)[1]
 
     def _call(self, call: Ref) -> list[Any]:
         return [reply.open() for reply in self._gather(lambda actor: actor.call.remote(call))]
 
     def _gather(self, send: Callable[[Actor], Ref], *, log_builds: bool = False) -> list[Any]:
-        """Get an answer from every shard, building those that have no actor or lose it."""
-        shards = range(len(self._recipes))
+        """Get an answer from every shard, rebuilding any whose actor is missing or dies."""
+        shards = range(len(self._constructors))
         answers: dict[int, Any] = {}
         for attempt in count(1):
             builds = self._build([index for index in shards if index not in self._actors])
@@ -91,20 +95,22 @@ class RayShards(Shards):
         return [answers[index] for index in shards]
 
     def _build(self, indices: list[int]) -> dict[int, Ref]:
-        """Start an actor for each of these shards, and set it to load and replay."""
+        """Start an actor for each of these shards, and have it load its data and configuration."""
         if not indices:
             return {}
-        cpus = Counter(self._slots.nodes())
+        cpus = Counter(self._reservation.nodes())
         load = Counter(self._nodes.values())
         for index in indices:
             # Fill one node before the next, so that neighbours in the sum share memory.
             node = min(cpus, key=lambda node: load[node] // cpus[node])
             load[node] += 1
             self._nodes[index] = node
-            self._actors[index] = _Holder.options(**self._slots.on(node)).remote()
+            self._actors[index] = _ShardActor.options(**self._reservation.on(node)).remote()
         pings = {self._actors[index].ping.remote(): index for index in indices}
         builds = {
-            index: self._actors[index].build.remote(self._recipes[index], *self._replay.values())
+            index: self._actors[index].build.remote(
+                self._constructors[index], *self._replay.values()
+            )
             for index in indices
         }
         for late in ray.wait(list(pings), num_returns=len(pings), timeout=START_SECONDS)[1]:
@@ -116,4 +122,4 @@ class RayShards(Shards):
         del self._nodes[index]
 
 
-_Holder = ray.remote(max_restarts=0, max_task_retries=0, enable_task_events=False)(Holder)
+_ShardActor = ray.remote(max_restarts=0, max_task_retries=0, enable_task_events=False)(ShardActor)

@@ -1,4 +1,4 @@
-"""An ordered map over Ray tasks, one running for each reserved CPU."""
+"""An ordered map over Ray tasks, with one task running on each reserved CPU."""
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable
@@ -8,16 +8,16 @@ import ray
 from ray.exceptions import RayError
 
 from hcrf.cluster.interface import Result
-from hcrf.cluster.ray.slots import Slots, note_loss
+from hcrf.cluster.ray.reservation import Reservation, note_loss
 from hcrf.cluster.ray.worker import Reply, run_task
 
-LOOK_AHEAD = 4  # Items a worker may be ahead of the one that the caller waits for.
+LOOK_AHEAD = 4  # Items for each worker that may be started before the caller takes a result.
 CANCEL_SECONDS = 5
 
 _run_task = ray.remote(max_retries=0)(run_task)
 
 
-class _Task(NamedTuple):
+class _MapTask(NamedTuple):
     position: int
     item: Any
     attempt: int = 1
@@ -25,22 +25,25 @@ class _Task(NamedTuple):
 
 
 def map_tasks(
-    slots: Slots, function: Callable[..., Result], items: Iterable[Any], shared: tuple[Any, ...]
+    reservation: Reservation,
+    function: Callable[..., Result],
+    items: Iterable[Any],
+    shared: tuple[Any, ...],
 ) -> Generator[Result, None, None]:
     job = ray.put((function, shared))
-    fresh = (_Task(position, item) for position, item in enumerate(items))
-    retries: list[_Task] = []
-    running: dict[Any, _Task] = {}
+    fresh = (_MapTask(position, item) for position, item in enumerate(items))
+    retries: list[_MapTask] = []
+    running: dict[Any, _MapTask] = {}
     finished: dict[int, Reply] = {}
-    cpus = Counter(slots.nodes())
+    cpus = Counter(reservation.nodes())
     position = 0
     try:
         while True:
             for node in (cpus - Counter(task.node for task in running.values())).elements():
-                room = len(running) + len(finished) < LOOK_AHEAD * slots.count
+                room = len(running) + len(finished) < LOOK_AHEAD * reservation.count
                 task = retries.pop() if retries else next(fresh, None) if room else None
                 if task:
-                    ref = _run_task.options(**slots.on(node)).remote(job, task.item)
+                    ref = _run_task.options(**reservation.on(node)).remote(job, task.item)
                     running[ref] = task._replace(node=node)
             if position in finished:
                 yield finished.pop(position).open()
@@ -55,8 +58,8 @@ def map_tasks(
             except RayError as error:
                 note_loss(error, task.attempt)
                 retries.append(task._replace(attempt=task.attempt + 1))
-            if retries or cpus.total() < slots.count:
-                cpus = Counter(slots.nodes())
+            if retries or cpus.total() < reservation.count:
+                cpus = Counter(reservation.nodes())
     finally:
         if running and ray.is_initialized():
             for ref in running:

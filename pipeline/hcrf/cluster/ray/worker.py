@@ -20,14 +20,14 @@ ShardCall = tuple[str, tuple[Any, ...]]  # A method's name and arguments.
 
 
 class Reply(NamedTuple):
-    """A call's outcome. Our errors travel as values, which Ray neither wraps nor retries."""
+    """A call's outcome. An HcrfError is sent as a value, so that Ray does not wrap it."""
 
     value: Any
     error: HcrfError | None
     records: list[logging.LogRecord]
 
     def open(self) -> Any:
-        """On the driver: log what the worker logged, then return or raise as it did."""
+        """Repeat the worker's log on the driver, then return its value or raise its error."""
         for record in self.records:
             if logger.isEnabledFor(record.levelno):
                 logger.handle(record)
@@ -47,7 +47,7 @@ def _answer(work: Callable[[], Any]) -> Reply:
     _start_watchdog()
     records: SimpleQueue[logging.LogRecord] = SimpleQueue()
     handler = QueueHandler(records)
-    logger.setLevel(logging.DEBUG)  # The driver's level decides.
+    logger.setLevel(logging.DEBUG)  # The driver filters the records by its own level.
     logger.addHandler(handler)
     try:
         value, error = work(), None
@@ -63,17 +63,17 @@ def run_task(job: tuple[Callable[..., Any], tuple[Any, ...]], item: Any) -> Repl
     return _answer(lambda: function(item, *shared))
 
 
-class Holder:
+class ShardActor:
     """An actor that keeps one shard."""
 
     def ping(self) -> None:
         _start_watchdog()
 
     def build(
-        self, recipe: tuple[Callable[..., Any], tuple[Any, ...]], *replay: ShardCall
+        self, constructor: tuple[Callable[..., Any], tuple[Any, ...]], *replay: ShardCall
     ) -> Reply:
         def work() -> None:
-            factory, args = recipe
+            factory, args = constructor
             shard = factory(*args)
             for method_name, args in replay:
                 getattr(shard, method_name)(*args)

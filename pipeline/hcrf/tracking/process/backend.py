@@ -1,4 +1,4 @@
-"""The worker's calls, as requests to MLflow."""
+"""Turn the calls that the tracking process receives into requests to MLflow."""
 
 from functools import cached_property
 from typing import Any
@@ -44,7 +44,8 @@ class Backend:
     def experiment_id(self) -> str:
         name = self.store.experiment
         if not (experiment := self.client.get_experiment_by_name(name)):
-            tags = {"mlflow.experimentKind": "custom_model_development"}  # Opens on runs.
+            # This makes the experiment's page open on its runs, rather than on traces.
+            tags = {"mlflow.experimentKind": "custom_model_development"}
             with models.ignoring("RESOURCE_ALREADY_EXISTS"):
                 self.client.create_experiment(name, self.store.artifacts, tags)
             experiment = self.client.get_experiment_by_name(name)

@@ -13,7 +13,7 @@ CELL = 0.36  # Inches.
 
 
 def draw(labels: list[str], counts: np.ndarray) -> bytes:
-    """A PNG of counts [gold, predicted], each shaded by its share of its gold label."""
+    """Draw counts [gold, predicted] as a PNG, shading each by its share of its gold label."""
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     mistakes = counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal()
     shown = np.sort(np.argsort(mistakes, kind="stable")[-MAX_LABELS:])
@@ -23,7 +23,7 @@ def draw(labels: list[str], counts: np.ndarray) -> bytes:
     side = max(3, CELL * len(shown))
     figure = Figure(figsize=(side, side))
     axes = figure.add_axes((0, 0, 1, 1))
-    # Blue for right and red for wrong; the root keeps a rare mistake visible.
+    # Correct cells are blue and wrong ones red. The square root keeps a rare mistake visible.
     signed = np.sqrt(shares) * np.where(np.eye(len(shown)), 1, -1)
     axes.pcolormesh(signed, cmap="RdBu", vmin=-1.2, vmax=1.2, edgecolors="0.88", linewidth=0.4)
     axes.invert_yaxis()
@@ -46,7 +46,7 @@ def draw(labels: list[str], counts: np.ndarray) -> bytes:
 
 
 def _legible(labels: list[str]) -> tuple[list[str], list[str]]:
-    """Labels to draw, and fonts for them. What no installed font has is drawn as its escape."""
+    """Return the labels to draw and their fonts. A character in no installed font is escaped."""
     labels = [text if len(text) <= MAX_LENGTH else f"{text[:18]}…{text[-13:]}" for text in labels]
     characters = set("".join(labels))
     missing = {character for character in characters if character.isprintable()}

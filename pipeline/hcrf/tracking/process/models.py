@@ -1,4 +1,4 @@
-"""Logged and registered models, as the worker reads and writes them."""
+"""Logged and registered models, as the tracking process reads and writes them."""
 
 import json
 import os
@@ -10,17 +10,17 @@ from importlib.metadata import version as installed_version
 from pathlib import Path
 
 from mlflow import MlflowClient
+from mlflow.artifacts import download_artifacts, list_artifacts
 from mlflow.entities.model_registry import RegisteredModel
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from hcrf.errors import InputError
 
 MODEL_FILE = "model.hcrf"
 LIBRARIES = ("mlflow", "numba", "numpy", "pyarrow", "scipy")
 TRANSFER_TIMEOUT = 600  # Seconds. The caller stops waiting sooner if the server goes silent.
-MAX_HISTORY = 200  # Earlier holders of an alias; they must fit in one tag.
+MAX_HISTORY = 200  # How many earlier holders of an alias are kept. They must fit in one tag.
 
 
 @contextmanager
@@ -65,11 +65,11 @@ def add_version(client: MlflowClient, name: str, run_id: str, model_id: str) -> 
     with ignoring("RESOURCE_ALREADY_EXISTS"):
         client.create_registered_model(name)
     known = [v for v in client.search_model_versions(f"run_id = '{run_id}'") if v.source == source]
-    version = next((v for v in known if v.name == name), None)  # If only the reply was lost.
+    version = next((v for v in known if v.name == name), None)  # This may be a retry.
     if version is None:
         version = client.create_model_version(name, source, run_id, model_id=model_id)
         known.append(version)
-    links = [{"name": v.name, "version": v.version} for v in known]  # For the model's page.
+    links = [{"name": v.name, "version": v.version} for v in known]  # Its page shows these.
     client.set_logged_model_tags(model_id, {"mlflow.modelVersions": json.dumps(links)})
     return str(version.version)
 
@@ -89,11 +89,10 @@ def fetch_from_run(client: MlflowClient, run_id: str) -> bytes:
 
 
 def _download(location: str, uri: str) -> bytes:
-    files = get_artifact_repository(location)
-    if not any(file.path.endswith(MODEL_FILE) for file in files.list_artifacts()):
+    if not any(file.path.endswith(MODEL_FILE) for file in list_artifacts(location)):
         raise InputError(f"{uri} is not an hcrf model: it holds no {MODEL_FILE}.")
     with tempfile.TemporaryDirectory() as folder, slow_transfer():
-        return Path(files.download_artifacts(MODEL_FILE, folder)).read_bytes()
+        return Path(download_artifacts(f"{location}/{MODEL_FILE}", dst_path=folder)).read_bytes()
 
 
 def alias_version(client: MlflowClient, name: str, alias: str) -> str | None:
@@ -110,13 +109,13 @@ def latest_version(client: MlflowClient, name: str) -> str:
 def move_alias(client: MlflowClient, name: str, alias: str, version: str) -> None:
     holder, earlier = _holders(_registered(client, name), alias)
     version = str(client.get_model_version(name, version).version)
-    if holder not in (None, version):  # First, so that a cut between the two steps loses nothing.
+    if holder not in (None, version):  # This comes first, so that an interruption loses nothing.
         _remember(client, name, alias, [*earlier, str(holder)])
     client.set_registered_model_alias(name, alias, version)
 
 
 def previous_holder(client: MlflowClient, name: str, alias: str) -> tuple[str, list[str]]:
-    """The last earlier holder of the alias that has not been deleted, and those before it."""
+    """Return the alias's latest earlier holder that still exists, and the holders before it."""
     _, earlier = _holders(_registered(client, name), alias)
     while earlier:
         version = earlier.pop()
@@ -141,10 +140,10 @@ def _registered(client: MlflowClient, name: str) -> RegisteredModel:
 
 
 def _holders(model: RegisteredModel, alias: str) -> tuple[str | None, list[str]]:
-    """The alias's version, and those before it, oldest first."""
+    """Return the version that holds the alias, and its earlier holders, oldest first."""
     holder = str(model.aliases[alias]) if alias in model.aliases else None
     earlier = json.loads(model.tags.get(f"hcrf.earlier.{alias}", "[]"))
-    while earlier and earlier[-1] == holder:  # Left by a move that was cut short.
+    while earlier and earlier[-1] == holder:  # An interrupted move left this entry.
         earlier.pop()
     return holder, earlier
 

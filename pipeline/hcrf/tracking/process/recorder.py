@@ -1,4 +1,4 @@
-"""One run, as the worker writes it. Every method may be called again after an outage."""
+"""Write one run to MLflow. Every method may be called again after an outage."""
 
 import json
 import posixpath

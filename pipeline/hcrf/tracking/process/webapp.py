@@ -1,13 +1,14 @@
-"""MLflow's tracking API and pages in one process, which ends when its parent does.
+"""MLflow's tracking API and pages. Run as a program, it serves them until its parent ends.
 
-`mlflow server` would add the Assistant, which has no off switch, and can run commands and contact
-other services. The WSGI application is the server without it.
+Usage: webapp.py HOST PORT
 """
 
 import os
 import sys
 import threading
 from typing import Any
+
+from hcrf.tracking.process.internals import wsgi_application
 
 
 def _end_with_parent() -> None:
@@ -16,12 +17,16 @@ def _end_with_parent() -> None:
 
 
 def application() -> Any:
-    """The WSGI application, with its database made or checked. Any WSGI server can run it."""
-    from mlflow.server import app
-    from mlflow.server.handlers import initialize_backend_stores
+    """Return the WSGI application, which any WSGI server can run.
 
-    initialize_backend_stores()
-    return app
+    It reads three of the variables that `mlflow server` documents: MLFLOW_BACKEND_STORE_URI,
+    MLFLOW_ARTIFACTS_DESTINATION and MLFLOW_SERVE_ARTIFACTS.
+    """
+    return wsgi_application(
+        os.environ["MLFLOW_BACKEND_STORE_URI"],
+        os.environ["MLFLOW_ARTIFACTS_DESTINATION"],
+        proxy=os.environ.get("MLFLOW_SERVE_ARTIFACTS") != "false",
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The process that talks to MLflow: calls arrive on standard input, replies leave in order."""
+"""The tracking process. It reads calls from standard input, and replies to them in order."""
 
 import os
 import pickle
@@ -12,19 +12,19 @@ from typing import IO, Any
 
 from mlflow.exceptions import MlflowException
 
+from hcrf.credentials import redact
 from hcrf.errors import HcrfError, InputError
 from hcrf.tracking.process.backend import Backend
 from hcrf.tracking.store import Store
-from hcrf.tracking.text import redact
 
 Call = tuple[str, tuple[Any, ...]]
 
-TRIES = 3  # For a call that fails although the store answers.
-PAUSE = 0.5  # Seconds between tries, and between questions to a silent server.
-ORPHAN_LIFE = 5.0  # Seconds left for the queue once the caller has died.
+TRIES = 3  # How often a call is tried if it fails although the store answers.
+PAUSE = 0.5  # Seconds between tries, and between checks on a server that is down.
+SECONDS_AFTER_CALLER = 5.0  # Seconds left for the queue once the caller has died.
 
 
-class Worker:
+class Dispatcher:
     def __init__(self, store: Store, calls: IO[bytes], replies: IO[bytes]) -> None:
         self.store = store
         self.backend = Backend(store)
@@ -37,7 +37,7 @@ class Worker:
         self.reply([])
         threading.Thread(target=self.listen, daemon=True).start()
         if self.store.is_server:
-            threading.Thread(target=self.report_life, daemon=True).start()
+            threading.Thread(target=self.send_heartbeats, daemon=True).start()
         for first in iter(self.inbox.get, None):
             self.busy = True
             calls = [first, *(self.inbox.get() for _ in range(self.inbox.qsize()))]
@@ -53,10 +53,10 @@ class Worker:
             while True:
                 self.inbox.put(pickle.load(self.calls))
         self.inbox.put(None)
-        time.sleep(ORPHAN_LIFE)
+        time.sleep(SECONDS_AFTER_CALLER)
         os._exit(1)
 
-    def report_life(self) -> None:
+    def send_heartbeats(self) -> None:
         """Keep the caller waiting through a slow call for as long as the server answers."""
         while True:
             time.sleep(1)
@@ -69,7 +69,7 @@ class Worker:
             self.replies.flush()
 
     def perform(self, call: Call) -> object:
-        """The call's result or its HcrfError. An outage is sat out: the caller decides how long."""
+        """Return the call's result or HcrfError. Retry during an outage, until we are stopped."""
         method, arguments = call
         failures = 0
         while True:
@@ -93,13 +93,13 @@ class Worker:
 
     def explain(self, error: Exception) -> HcrfError:
         code = getattr(error, "error_code", None)
-        mendable = code in ("INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST")
+        users_fault = code in ("INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST")
         cause = redact(str(error).strip().partition("\n")[0])[:400] or type(error).__name__
-        return (InputError if mendable else HcrfError)(f"MLflow at {self.store}: {cause}")
+        return (InputError if users_fault else HcrfError)(f"MLflow at {self.store}: {cause}")
 
 
 def is_refusal(error: Exception) -> bool:
-    """Whether MLflow understood the call and said no, so that asking again is useless."""
+    """Return whether MLflow understood the call and refused it, so that a retry is useless."""
     return isinstance(error, MlflowException) and error.get_http_status_code() in range(400, 429)
 
 
@@ -120,9 +120,9 @@ def main() -> None:
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "15")
     os.environ["MLFLOW_ENABLE_ASYNC_LOGGING"] = "false"
     try:
-        Worker(Store.current(), os.fdopen(0, "rb"), replies).serve()
+        Dispatcher(Store.current(), os.fdopen(0, "rb"), replies).serve()
     finally:
-        os._exit(0)  # No waiting for threads that are in the middle of a request.
+        os._exit(0)  # Do not wait for threads that are in the middle of a request.
 
 
 if __name__ == "__main__":

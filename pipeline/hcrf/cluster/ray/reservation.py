@@ -1,8 +1,8 @@
-"""The CPUs that a job has reserved, and what counts as losing one.
+"""The CPUs that a job has reserved, and the retrying of work whose worker was lost.
 
 A placement group holds the CPUs against other jobs, and makes an autoscaler add nodes. Our actors
-and tasks then ask for a node, not a CPU, so they never wait for each other, and can crowd onto
-what is left when a node dies.
+and tasks then ask for a node, not a CPU, so they never wait for each other, and can share
+the remaining nodes when one dies.
 """
 
 import logging
@@ -26,14 +26,14 @@ WAIT_SECONDS = 60
 WAIT_VARIABLE = "HCRF_CLUSTER_WAIT"
 
 
-class Slots:
+class Reservation:
     def __init__(self, group: Any, variables: dict[str, str]) -> None:
         self.count: int = group.bundle_count
         self._group = group
         self._runtime_env = {"env_vars": variables} if variables else None
 
     def nodes(self) -> list[str]:
-        """The node of each CPU that we still have, with those of one node together."""
+        """Return the node of each reserved CPU that is still alive, sorted by node."""
         deadline = time.monotonic() + wait_seconds()
         while True:
             alive = {node["NodeID"] for node in ray.nodes() if node["Alive"]}
@@ -45,7 +45,7 @@ class Slots:
             time.sleep(0.5)
 
     def on(self, node: str) -> dict[str, Any]:
-        """Ray's options for an actor or task on `node`."""
+        """Return Ray's options for placing an actor or task on `node`."""
         return {
             "num_cpus": 0,
             "scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=False),
@@ -61,7 +61,7 @@ def wait_seconds() -> float:
 
 
 @contextmanager
-def reserve(workers: int | None, *, embedded: bool) -> Iterator[Slots]:
+def reserve(workers: int | None, *, embedded: bool) -> Iterator[Reservation]:
     """Reserve a CPU for each worker; by default, every CPU that is free."""
     workers = workers or max(1, _cpus(ray.available_resources()))
     group = ray.util.placement_group([{"CPU": 1}] * workers, strategy="PACK")
@@ -76,8 +76,10 @@ def reserve(workers: int | None, *, embedded: bool) -> Iterator[Slots]:
                     f"{_cpus(ray.available_resources())} are free. Ask for fewer workers, or set "
                     f"{WAIT_VARIABLE} to give an autoscaler more than {wait:g} seconds."
                 )
-        # The workers of a private Ray inherit these variables.
-        yield Slots(group, {} if embedded else environment.ONE_THREAD | environment.s3_settings())
+        # The workers of an embedded Ray inherit these variables.
+        yield Reservation(
+            group, {} if embedded else environment.ONE_THREAD | environment.s3_settings()
+        )
     finally:
         ray.util.remove_placement_group(group)
 
@@ -87,7 +89,7 @@ def _cpus(resources: dict[str, float]) -> int:
 
 
 def note_loss(error: RayError, attempt: int) -> None:
-    """Return if `error` is a lost worker and worth another try after `attempt`; else raise."""
+    """Log the loss of a worker. Raise if `error` is anything else, or no attempts remain."""
     cause = error.cause if isinstance(error, RayTaskError) else error
     if not isinstance(cause, RayError):
         raise error  # The work itself failed, and would fail again.

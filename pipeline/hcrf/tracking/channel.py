@@ -1,4 +1,4 @@
-"""The caller's end of the pipe to the process that talks to MLflow (`worker.py`).
+"""The caller's end of the pipe to the tracking process, the child that talks to MLflow.
 
 A process, unlike a thread, takes no share of the optimiser's interpreter lock, has its own
 environment and MLflow state, and can be ended in the middle of a request.
@@ -20,13 +20,13 @@ from typing import IO, Any
 from hcrf.errors import HcrfError
 from hcrf.tracking.store import Store, child_environment, python_command
 
-SERVER_PATIENCE = 6.0  # Seconds of a server's silence after which waiting for it ends.
-LOCAL_PATIENCE = 90.0  # The same for importing MLflow, and for a database opened directly.
-LINGER = 3.0  # Seconds for which an idle worker is kept, to spare the next call its start.
+SERVER_TIMEOUT = 6.0  # Seconds to wait for a server that does not answer.
+LOCAL_TIMEOUT = 90.0  # Seconds to wait for MLflow's import, or for a database opened directly.
+IDLE_SECONDS = 3.0  # How long an idle tracking process is kept for the next call.
 
 
-class Link:
-    """Sends calls to one worker, which answers them in order."""
+class Channel:
+    """Sends calls to one tracking process, which answers them in order."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -35,12 +35,12 @@ class Link:
         self._lock = threading.Lock()
         self._failed: Counter[str] = Counter()
         self._first_error: HcrfError | None = None
-        self._patience = SERVER_PATIENCE if store.is_server else LOCAL_PATIENCE
-        self._deadline = time.monotonic() + LOCAL_PATIENCE
+        self._timeout = SERVER_TIMEOUT if store.is_server else LOCAL_TIMEOUT
+        self._deadline = time.monotonic() + LOCAL_TIMEOUT
         self._process: subprocess.Popen[bytes] | None = None
         try:
             self._process = subprocess.Popen(
-                python_command("hcrf.tracking.process.worker"),
+                python_command("hcrf.tracking.process.dispatcher"),
                 env=child_environment(),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -57,23 +57,23 @@ class Link:
         """Queue a call. `what` names it in `losses` if it fails."""
         future: Future[Any] = Future()
         with self._lock:
-            if not self._pending:  # Silence counts only while a reply is due.
-                self._deadline = max(self._deadline, time.monotonic() + self._patience)
+            if not self._pending:  # The timeout runs only while a reply is due.
+                self._deadline = max(self._deadline, time.monotonic() + self._timeout)
             self._pending.append((what, future))
             self._outbox.put((method, arguments))
         return future
 
     def call(self, method: str, *arguments: object) -> Any:
-        """The result of a call, after those queued before it."""
+        """Make a call after those already queued, and wait for its result."""
         future = self.send("", method, *arguments)
         self.drain()
         if not future.done():
             self.stop()  # The caller is told that it failed, so it must not happen later.
-            raise self._silence()
+            raise self._why_unanswered()
         return future.result()
 
     def drain(self) -> None:
-        """Wait for the queue to empty, for as long as the store shows signs of life."""
+        """Wait for the queue to empty, for as long as the store keeps answering."""
         grace = time.monotonic() + 2  # A server that has just come back gets one more try.
         with self._lock:
             last = [self._pending[-1][1]] if self._pending else []
@@ -82,11 +82,11 @@ class Link:
                 return
 
     def losses(self) -> tuple[Counter[str], HcrfError]:
-        """What has failed or is still unanswered, and why."""
+        """Return the calls that have failed or are still unanswered, and the first cause."""
         with self._lock:
             lost = self._failed + Counter(what for what, _ in self._pending)
             del lost[""]
-            return lost, self._first_error or self._silence()
+            return lost, self._first_error or self._why_unanswered()
 
     def is_reusable(self) -> bool:
         return self._is_running() and not self._pending and not self._failed
@@ -100,7 +100,7 @@ class Link:
     def _is_running(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
-    def _silence(self) -> HcrfError:
+    def _why_unanswered(self) -> HcrfError:
         if self._is_running() or time.monotonic() > self._deadline:
             return HcrfError(f"MLflow at {self.store} is not answering.")
         return self._first_error or HcrfError("The process that talks to MLflow has died.")
@@ -114,8 +114,8 @@ class Link:
     def _read(self, pipe: IO[bytes]) -> None:
         with suppress(EOFError, pickle.UnpicklingError), pipe:
             while True:
-                replies = pickle.load(pipe)  # An empty list is a sign of life.
-                self._deadline = time.monotonic() + self._patience
+                replies = pickle.load(pipe)  # An empty list is a heartbeat.
+                self._deadline = time.monotonic() + self._timeout
                 for reply in replies:
                     self._settle(reply)
 
@@ -131,41 +131,41 @@ class Link:
             future.set_exception(reply)
 
 
-_idle: dict[Link, object] = {}  # Each with the circumstances that it was started in.
+_idle: dict[Channel, object] = {}  # The value is the pid, folder and environment at its start.
 
 
 @contextmanager
-def connect() -> Iterator[Link]:
-    """A link to the current store, for the caller alone."""
+def connect() -> Iterator[Channel]:
+    """Yield a channel to the current store, which nobody else uses during the block."""
     store = Store.current()
-    circumstances = (os.getpid(), os.getcwd(), dict(os.environ))
-    link = _take_idle(circumstances) if not store.is_missing else None
-    link = link or Link(store)
+    context = (os.getpid(), os.getcwd(), dict(os.environ))
+    channel = _take_idle(context) if not store.is_missing else None
+    channel = channel or Channel(store)
     try:
-        yield link
+        yield channel
     finally:
-        if link.is_reusable():
-            _idle[link] = circumstances
-            timer = threading.Timer(LINGER, _retire, [link, circumstances])
+        if channel.is_reusable():
+            _idle[channel] = context
+            timer = threading.Timer(IDLE_SECONDS, _retire, [channel, context])
             timer.daemon = True
             timer.start()
         else:
-            link.stop()
+            channel.stop()
 
 
-def _take_idle(circumstances: object) -> Link | None:
-    for link, its in list(_idle.items()):
-        if its == circumstances and link.is_reusable() and _idle.pop(link, None):
-            return link
+def _take_idle(context: object) -> Channel | None:
+    for channel, started_in in list(_idle.items()):
+        if started_in == context and channel.is_reusable() and _idle.pop(channel, None):
+            return channel
     return None
 
 
-def _retire(link: Link, circumstances: object) -> None:
-    if _idle.get(link) is circumstances and _idle.pop(link, None):
-        link.stop()
+def _retire(channel: Channel, context: object) -> None:
+    if _idle.get(channel) is context and _idle.pop(channel, None):
+        channel.stop()
 
 
 @atexit.register
 def _retire_all() -> None:
-    for link, circumstances in list(_idle.items()):
-        _retire(link, circumstances)
+    for channel, context in list(_idle.items()):
+        _retire(channel, context)

@@ -1,7 +1,7 @@
-"""A program that runs a private Ray, and removes every trace of it when its parent is gone.
+"""A program that runs an embedded Ray, and removes its processes and files when its parent ends.
 
 It prints Ray's address, then waits on standard input, which ends even if the parent is killed.
-Usage: keeper.py HOME CPUS
+Usage: supervisor.py HOME CPUS
 """
 
 import os
