@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +39,13 @@ class Gold:
     span_labels: Ints
 
 
+class FieldNames(NamedTuple):
+    """The names that fields came with: a column's header, or a record's key or path."""
+
+    distinct: list[str]
+    of_field: Ints  # For each field, an index into `distinct`, or -1 if it has no name.
+
+
 @dataclass(frozen=True)
 class Batch:
     """Row `r` has fields `rows[r]:rows[r + 1]`. An absent field or raw string is an empty one."""
@@ -46,6 +54,7 @@ class Batch:
     texts: Strings
     raw: Strings | None = None
     gold: Gold | None = None
+    names: FieldNames | None = None  # None if no field has a name.
 
     def __len__(self) -> int:
         return len(self.rows) - 1

@@ -131,3 +131,10 @@ def test_the_output_folder_can_be_reviewed_and_trained_on():
     assert len(hcrf.review("output", rows=3).rows) == 3
     model = hcrf.train("output", max_iterations=5).model
     assert set(model.field_labels) == {x for row in labels_of(pq.read_table("output")) for x in row}
+
+
+def test_the_parts_of_the_output_folder_gain_names_from_their_headers(bucket):
+    table = hcrf.label(f"{bucket}/crawl", "table.hcrf", f"{bucket}/output", wide=True).table
+    header = Path("crawl/charlie.csv").read_text("utf-8").splitlines()[0].split(",")
+    for source, expected in [("charlie", header), ("echo", [None] * 6)]:
+        assert [f["name"] for f in rows_of(table, source)["fields"][0].as_py()] == expected

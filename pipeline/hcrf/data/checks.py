@@ -89,17 +89,18 @@ def _bisect(array: pa.Array, start: int) -> Iterator[int]:
 
 
 def _sort_spans(fields: pa.ListArray) -> pa.ListArray:
-    text, label, spans = fields.values.flatten()
+    text, label, spans, name = fields.values.flatten()
     counts = np.diff(to_numpy(spans.offsets))
     place = np.repeat(np.arange(len(spans)) << 33, counts) + to_numpy(spans.values.field("start"))
     if np.all(place[:-1] <= place[1:]):
         return fields
     spans = lists(counts, spans.values.take(from_numpy(np.argsort(place, kind="stable"))))
-    return pa.ListArray.from_arrays(fields.offsets, structs(text=text, label=label, spans=spans))
+    values = structs(text=text, label=label, spans=spans, name=name)
+    return pa.ListArray.from_arrays(fields.offsets, values)
 
 
 def _bad_spans(fields: pa.ListArray) -> Faults:
-    text, _, spans = fields.values.flatten()
+    text, spans = fields.values.field("text"), fields.values.field("spans")
     owner = np.repeat(np.arange(len(spans)), np.diff(to_numpy(spans.offsets)))
     start, end = (to_numpy(spans.values.field(name)) for name in ("start", "end"))
     lengths = to_numpy(pc.utf8_length(text))

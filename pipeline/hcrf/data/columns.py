@@ -1,17 +1,11 @@
 """Columns of any type as text, and one schema for the columns of many files."""
 
-import unicodedata
 from collections.abc import Iterable
 
 import pyarrow as pa
 
 from hcrf.data.arrays import strings
 from hcrf.data.values import text_of
-
-
-def key(name: str) -> str:
-    """What is left of a column's name without case, outer spaces and the coding of accents."""
-    return unicodedata.normalize("NFC", name.strip().casefold())
 
 
 def is_list(kind: pa.DataType) -> bool:

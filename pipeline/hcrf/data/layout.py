@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hcrf.data.arrays import from_numpy, lists, strings, structs, to_numpy
-from hcrf.data.columns import as_text, is_list, key
+from hcrf.data.columns import as_text, is_list
 from hcrf.data.rows import SPAN, RawBatch, Rows
+from hcrf.data.values import key
 from hcrf.errors import InputError
 from hcrf.settings.reading import Reading
 
@@ -112,10 +113,11 @@ class FileLayout:
         row, column = np.divmod(np.arange(count * len(columns)), max(len(columns), 1))
         text = pa.concat_arrays(columns or [strings([])]).take(from_numpy(column * count + row))
         label = pa.nulls(len(text), pa.string())
+        names = strings([name.strip() or None if self.headed else None for name in header])
         if self.task.labelled:
             labels = strings([self.spelling.get(key(name)) for name in header])
             label = labels.take(from_numpy(column, to_numpy(pc.binary_length(text)) > 0))
-        return _fields(np.full(count, len(columns)), text, label)
+        return _fields(np.full(count, len(columns)), text, names.take(from_numpy(column)), label)
 
     def _tuples(self, column: pa.Array) -> pa.ListArray:
         lengths, values = self._flatten(column, "fields")
@@ -124,12 +126,14 @@ class FileLayout:
         if values.type.num_fields and values.type.get_field_index("text") < 0:
             raise InputError(f"{self.file}: the members of `fields` have no `text`.")
         text = as_text(_member(values, "text"))
+        names = _trimmed(as_text(_member(values, "name")))
         if not self.task.labelled:
-            return _fields(lengths, text)
+            return _fields(lengths, text, names)
         counts, spans = self._flatten(_member(values, "spans"), "spans")
         start, end = (self._positions(_member(spans, name)) for name in ("start", "end"))
         spans = structs(start=start, end=end, label=as_text(_member(spans, "label")))
-        return _fields(lengths, text, as_text(_member(values, "label")), lists(counts, spans))
+        labels = as_text(_member(values, "label"))
+        return _fields(lengths, text, names, labels, lists(counts, spans))
 
     def _flatten(self, column: pa.Array, name: str) -> tuple[np.ndarray, pa.Array]:
         if column.null_count == len(column):
@@ -153,6 +157,15 @@ def _plain(array: pa.Array) -> pa.Array:
     return as_text(array) if pa.types.is_string_view(array.type) else array
 
 
+def _trimmed(names: pa.Array) -> pa.Array:
+    """Names without outer spaces. A blank name is no name."""
+    if names.null_count == len(names):
+        return names
+    names = pc.ascii_trim_whitespace(names)
+    blank = from_numpy(to_numpy(pc.binary_length(names)) == 0)
+    return pc.if_else(blank, pa.nulls(len(names), pa.string()), names)
+
+
 def _member(values: pa.Array, name: str) -> pa.Array:
     present = pa.types.is_struct(values.type) and values.type.get_field_index(name) >= 0
     return pc.struct_field(values, name) if present else pa.nulls(len(values))
@@ -161,11 +174,12 @@ def _member(values: pa.Array, name: str) -> pa.Array:
 def _fields(
     lengths: np.ndarray,
     text: pa.Array,
+    name: pa.Array | None = None,
     label: pa.Array | None = None,
     spans: pa.Array | None = None,
 ) -> pa.ListArray:
-    if label is None:
-        label = pa.nulls(len(text), pa.string())
+    nulls = pa.nulls(len(text), pa.string())
+    name, label = (nulls if array is None else array for array in (name, label))
     if spans is None:
         spans = lists(np.zeros(len(text), np.int32), pa.nulls(0, SPAN))
-    return lists(lengths, structs(text=text, label=label, spans=spans))
+    return lists(lengths, structs(text=text, label=label, spans=spans, name=name))

@@ -5,3 +5,4 @@ MAX_ROW_FIELDS = 20_000
 MAX_LINE_BYTES = 16_000_000  # One row of a CSV or JSON Lines file.
 MAX_FIELD_LABELS = 500
 MAX_TOKEN_LABELS = 500
+MAX_DEPTH = 100  # Lists and objects inside one another.

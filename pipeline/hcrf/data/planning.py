@@ -15,11 +15,12 @@ import xxhash
 
 from hcrf.data import files, memory
 from hcrf.data.checks import checked
-from hcrf.data.columns import key, unify
+from hcrf.data.columns import unify
 from hcrf.data.files import File, reading_errors
 from hcrf.data.formats import review_sheet
 from hcrf.data.layout import FileLayout, ReadTask, holds_tuples
 from hcrf.data.rows import Contents, Piece, Rows
+from hcrf.data.values import key
 from hcrf.errors import InputError
 from hcrf.settings.reading import Reading
 from hcrf.storage import Location

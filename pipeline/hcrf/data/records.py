@@ -8,16 +8,10 @@ import pyarrow as pa
 
 from hcrf.data.arrays import from_numpy, lists, strings, structs
 from hcrf.data.rows import RawBatch, Reject
-from hcrf.data.values import text_of, text_of_field
+from hcrf.data.values import is_tuple, named_text, text_of
 
 Span = tuple[int, int, str | None]
-FieldValues = tuple[str | None, str | None, list[Span]]
-
-
-def _is_tuple(record: Any) -> bool:
-    if isinstance(record, Mapping):
-        return isinstance(record.get("fields", ""), list | tuple | None)
-    return isinstance(record, list | tuple)
+FieldValues = tuple[str | None, str | None, list[Span], str | None]
 
 
 def to_batch(
@@ -44,7 +38,7 @@ def to_batch(
 
 
 def are_flat(records: Sequence[Any]) -> bool:
-    return bool(records) and not any(map(_is_tuple, records))
+    return bool(records) and not any(map(is_tuple, records))
 
 
 def _row(record: Any, flat: bool) -> dict[str, Any]:
@@ -58,15 +52,15 @@ def _row(record: Any, flat: bool) -> dict[str, Any]:
     "".join(row).encode()  # Arrow cannot name a column with a lone surrogate.
     if flat and isinstance(row.get("fields"), list):
         raise ValueError("the row has a list `fields`, but the first rows are a flat table.")
-    if not flat and not _is_tuple(row) and ("fields" in row or "text" not in row):
+    if not flat and not is_tuple(row) and ("fields" in row or "text" not in row):
         raise ValueError("the row has no list `fields`, as the others do.")
     return row
 
 
 def _field(value: Any, labelled: bool) -> FieldValues:
-    text = text_of_field(value)
+    name, text = named_text(value)
     if not labelled or not isinstance(value, Mapping):
-        return text, None, []
+        return text, None, [], name
     try:
         spans = [
             (_position(span["start"]), _position(span["end"]), text_of(span.get("label")))
@@ -74,7 +68,7 @@ def _field(value: Any, labelled: bool) -> FieldValues:
         ]
     except (KeyError, TypeError, ValueError, OverflowError):
         raise ValueError("`spans` must list objects with a number `start` and `end`.") from None
-    return text, text_of(value.get("label")), spans
+    return text, text_of(value.get("label")), spans, name
 
 
 def _position(value: Any) -> int:
@@ -90,6 +84,7 @@ def _fields(tuples: list[list[FieldValues]]) -> pa.ListArray:
         text=strings([field[0] for field in fields]),
         label=strings([field[1] for field in fields]),
         spans=lists([len(field[2]) for field in fields], members),
+        name=strings([field[3] for field in fields]),
     )
     return lists([len(row) for row in tuples], values)
 

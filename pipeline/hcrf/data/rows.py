@@ -10,7 +10,9 @@ import pyarrow as pa
 from hcrf.data.arrays import from_numpy
 
 SPAN = pa.struct([("start", pa.int32()), ("end", pa.int32()), ("label", pa.string())])
-FIELD = pa.struct([("text", pa.string()), ("label", pa.string()), ("spans", pa.list_(SPAN))])
+FIELD = pa.struct(
+    {"text": pa.string(), "label": pa.string(), "spans": pa.list_(SPAN), "name": pa.string()}
+)
 FIELDS = pa.list_(FIELD)
 
 BATCH_ROWS = 32_768
@@ -83,7 +85,8 @@ class RawBatch:
     def split(self, size: int = BATCH_BYTES) -> Iterator["RawBatch"]:
         """Parts of at most BATCH_ROWS rows and about `size` bytes. The first has the rejects."""
         count = len(self.numbers)
-        step = max(1, min(BATCH_ROWS, count * size // (self.table.nbytes + 1)))
+        names = count * sum(map(len, self.table.column_names))  # Each field will repeat its name.
+        step = max(1, min(BATCH_ROWS, count * size // (max(self.table.nbytes, names) + 1)))
         for start in range(0, max(count, bool(self.rejects)), step):
             rejects = [] if start else self.rejects
             yield RawBatch(

@@ -14,7 +14,7 @@ from hcrf.errors import InputError
 from hcrf_core.base.arrays import Bools, Ints, offsets_of, runs
 from hcrf_core.base.strings import Strings
 from hcrf_core.crf.states import UNKNOWN
-from hcrf_core.text.batch import Batch, Gold
+from hcrf_core.text.batch import Batch, FieldNames, Gold
 
 _SHOWN = 5
 
@@ -127,7 +127,14 @@ def to_batch(table: pa.Table, *, labelled: bool = False) -> Batch:
         span_names, span_labels = number(spans.field("label"))
         gold = Gold(*number(fields.field("label")), span_names, offsets, starts, ends, span_labels)
     raw = _strings(text) if text.null_count < len(text) else None
-    return Batch(rows, _strings(fields.field("text")), raw, gold)
+    return Batch(rows, _strings(fields.field("text")), raw, gold, _names(fields))
+
+
+def _names(fields: pa.StructArray) -> FieldNames | None:
+    """Tables that release 0.1.0 stored have no member `name`."""
+    if "name" not in fields.type.names or fields.field("name").null_count == len(fields):
+        return None
+    return FieldNames(*number(fields.field("name")))
 
 
 def _items(lists: pa.ListArray) -> tuple[Ints, pa.Array]:

@@ -2,14 +2,14 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hcrf.data.values import LISTS, text_of_field
+from hcrf.data.values import NamedText, fields_of
 from hcrf.errors import InputError
 from hcrf.inference.output import output_columns, to_python
 from hcrf_core.base.archive import FormatError
@@ -18,7 +18,7 @@ from hcrf_core.base.strings import Strings
 from hcrf_core.model import CoreModel
 from hcrf_core.predicting import predict
 from hcrf_core.sources.evidence import SAMPLE_ROWS
-from hcrf_core.text.batch import BETWEEN, Batch
+from hcrf_core.text.batch import BETWEEN, Batch, FieldNames
 
 MAX_TOP_K = 1000
 
@@ -59,13 +59,16 @@ class Model:
 
     def label(
         self,
-        rows: Sequence[Sequence[str | None]] | Sequence[str],
+        rows: Iterable[Any],
         *,
         one_source: bool = False,
         min_confidence: float = 0.0,
         top_k: int = 1,
     ) -> list[dict[str, Any]]:
-        """Label lists of fields or, if the model segments, raw strings.
+        """Label lists of fields, dicts or, if the model segments, raw strings.
+
+        A field is a value, or a dict with its `text` and `name`. A row that is a dict gives one
+        named field for each value in it, as it does in a JSON file.
 
         Returns a dict for each row, with `confidence` and `fields` as in the output of
         `hcrf label`. Each row is labelled by itself, unless they all come from `one_source`.
@@ -73,37 +76,53 @@ class Model:
         check_decoding(min_confidence, top_k)
         if isinstance(rows, str):
             raise InputError("Pass a list of rows, not one string.")
-        rows = list(rows)
-        given = [row for row in rows if row is not None]
-        raw = bool(given) and all(isinstance(row, str) for row in given)
+        read = _read(rows, self.segments)
+        raw = any(isinstance(row, str) for row in read)
         if raw and not self.segments:
             raise InputError(
                 "A row must be a list of fields; to label raw strings, train with segment."
             )
-        batch, has_text = _as_batch(rows, raw)
+        batch, has_text = _as_batch(read, raw)
         profile = None
         if one_source and not raw:
             chosen = np.unique(batch.keys(), return_index=True)[1][:SAMPLE_ROWS]
-            profile = self.engine.profile(_as_batch([rows[i] for i in chosen], raw)[0])
+            profile = self.engine.profile(_as_batch([read[i] for i in chosen], raw)[0])
         prediction = predict(self.engine, batch, raw=raw, profile=profile, k=top_k)
         return to_python(output_columns(self.engine, batch, prediction, min_confidence, has_text))
 
 
+def _read(rows: Iterable[Any], segments: bool) -> list[list[NamedText] | str]:
+    read: list[list[NamedText] | str] = []
+    for row in rows:
+        try:
+            read.append(fields_of(row, segments))
+        except ValueError as error:
+            raise InputError(f"Row {len(read) + 1} cannot be labelled: {error}") from None
+    return read
+
+
 def _as_batch(rows: Sequence[Any], raw: bool) -> tuple[Batch, Any]:
-    for number, row in enumerate(() if raw else rows, 1):
-        if row is not None and not isinstance(row, LISTS):
-            raise InputError(f"Row {number} is a {type(row).__name__}, not a list of fields.")
-    split = [() if raw or row is None else row for row in rows]
+    """The batch, and whether each of its fields has a text that is not None."""
+    if raw and any(row and not isinstance(row, str) for row in rows):
+        raise InputError("Pass either lists of fields or raw strings, not both at once.")
+    split = [()] * len(rows) if raw else rows
+    fields = [field for row in split for field in row]
     try:
-        cells = [text_of_field(field) for row in split for field in row]
-        texts = Strings.of(cell or "" for cell in cells)
+        texts = Strings.of([text or "" for _, text in fields])
         whole = Strings.of(row or "" for row in rows) if raw else None
     except UnicodeEncodeError as error:
         raise InputError(f"{error.object[:80]!a} is not valid Unicode.") from None
-    except ValueError as error:
-        raise InputError(f"In one of the rows, {error}") from None
     offsets = offsets_of(np.fromiter(map(len, split), np.int64, len(split)))
-    return Batch(offsets, texts, whole), np.array([cell is not None for cell in cells], bool)
+    batch = Batch(offsets, texts, whole, names=_number_names([name for name, _ in fields]))
+    return batch, np.array([text is not None for _, text in fields], bool)
+
+
+def _number_names(names: list[str | None]) -> FieldNames | None:
+    distinct = [name for name in dict.fromkeys(names) if name]
+    if not distinct:
+        return None
+    numbers: dict[str | None, int] = {name: i for i, name in enumerate(distinct)}
+    return FieldNames(distinct, np.array([numbers.get(name, -1) for name in names], np.int64))
 
 
 def check_decoding(min_confidence: float, top_k: int) -> None:

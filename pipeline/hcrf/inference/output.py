@@ -17,7 +17,7 @@ from hcrf_core.text.batch import Batch
 
 @dataclass(frozen=True)
 class LabelColumn:
-    """Labels by number, `UNKNOWN` for null."""
+    """Labels or field names by number, `UNKNOWN` for null."""
 
     names: list[str]
     numbers: Ints
@@ -71,6 +71,7 @@ def output_columns(
         "confidence": NullableColumn(shown.confidences, shown.labels != UNKNOWN),
         "spans": NullableColumn(ListColumn(spans.offsets, tokens), spans.present),
         **(_bounds(shown) if model.graph.segment else {}),
+        "name": _names(batch, shown),
     }
     columns: dict[str, OutputColumn] = {
         "confidence": prediction.confidences,
@@ -84,6 +85,13 @@ def output_columns(
 def _texts(shown: OutputFields, has_text: Bools) -> OutputColumn:
     """A field that was cut from a raw string is never null."""
     return shown.texts if shown.starts is not None else NullableColumn(shown.texts, has_text)
+
+
+def _names(batch: Batch, shown: OutputFields) -> LabelColumn:
+    """A field that was cut from a raw string has no name."""
+    if batch.names is None or shown.starts is not None:
+        return LabelColumn([], np.full(len(shown.labels), UNKNOWN))
+    return LabelColumn(*batch.names)
 
 
 def _bounds(shown: OutputFields) -> dict[str, OutputColumn]:

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hcrf.data import Rows, conform
-from hcrf.data.arrays import from_numpy, offsets, strings, to_numpy
-from hcrf.data.columns import key
+from hcrf.data.arrays import from_numpy, lists, offsets, strings, structs, to_numpy
 from hcrf.data.tables import column, number
+from hcrf.data.values import key
 
 UNLABELLED = "unlabelled"
 SEPARATOR = " | "
@@ -44,6 +44,21 @@ class OutputColumns:
         carried = pa.Table.from_arrays(table.columns[: len(extra)], extra.names)
         arrays = [*conform(carried, self.extra, len(table)), *table.columns[len(extra) :]]
         return pa.Table.from_arrays(arrays, schema=self.schema)
+
+
+def with_names(table: pa.Table, header: list[str] | None) -> pa.Table:
+    """Give the fields that release 0.1.0 wrote a `name`, from the header of their file if any."""
+    fields = column(table, "fields")
+    items, lengths = fields.flatten(), np.diff(to_numpy(fields.offsets))
+    if "name" in items.type.names:
+        return table
+    names = pa.nulls(len(items), pa.string())
+    if header and np.all(lengths == len(header)):
+        positions = from_numpy(np.arange(len(items)) % len(header))
+        names = strings([name.strip() or None for name in header]).take(positions)
+    members = dict(zip(items.type.names, items.flatten(), strict=True))
+    named = lists(lengths, structs(**members, name=names))
+    return table.set_column(table.column_names.index("fields"), "fields", named)
 
 
 def _avoid_clashes(names: Sequence[str], reserved: Iterable[str], prefix: str) -> list[str]:

@@ -19,7 +19,7 @@ from hcrf.labelling.manifest import Stored
 PART_BYTES = 1 << 30  # S3 cannot rename an object that is larger than 5 GB.
 
 _FIELD, _SPAN = "fields.list.element.", "fields.list.element.spans.list.element."
-_REPETITIVE = ["source", "file", "reason", f"{_FIELD}label", f"{_SPAN}label"]
+_REPETITIVE = ["source", "file", "reason", f"{_FIELD}label", f"{_FIELD}name", f"{_SPAN}label"]
 
 
 class Drafts:

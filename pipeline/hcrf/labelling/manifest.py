@@ -12,7 +12,8 @@ from hcrf.errors import InputError
 
 NAME = "_manifest.json"
 FORMAT = "hcrf-labels"
-VERSION = 1  # Raise it when older releases would misread; go on reading every older version.
+# Raise it when older releases would misread; go on reading every older version.
+VERSION = 2  # The fields in the parts of version 1 have no `name`.
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Manifest:
     sources: dict[str, Any] = field(default_factory=dict)  # See `hcrf.drift.description`.
     # These are the sample, and an empty part if there are no rows.
     others: list[Stored] = field(default_factory=list)
+    version: int = VERSION
 
     @property
     def stored(self) -> list[Stored]:
@@ -67,7 +69,7 @@ class Manifest:
     def to_bytes(self) -> bytes:
         content = {
             "format": FORMAT,
-            "version": VERSION,
+            "version": self.version,
             "model": self.model,
             "settings": self.settings,
             "rows_read": self.rows_labelled + self.rows_rejected,
@@ -117,6 +119,7 @@ def _parse(content: dict[str, Any]) -> Manifest:
         content["unreadable"],
         content["sources"],
         parse_stored(content["others"]),
+        content["version"],
     )
 
 

@@ -21,7 +21,7 @@ from hcrf.labelling import work
 from hcrf.labelling.columns import OutputColumns
 from hcrf.labelling.files import Drafts, read_arrow, read_parquet, write_arrow
 from hcrf.labelling.folder import PROFILES, REJECTS, SAMPLE, STAGING, Folder
-from hcrf.labelling.manifest import Entry, Manifest, Stored
+from hcrf.labelling.manifest import VERSION, Entry, Manifest, Stored
 from hcrf.labelling.naming import part_name, rank_files
 from hcrf.labelling.outcome import FileResults, Outcome, require_some
 from hcrf.labelling.profiles import load_profiles, save_profiles
@@ -101,7 +101,8 @@ class Update:
             samples.append(from_files(read_arrow(folder / SAMPLE)[0], kept))
         sample = merge(samples)
         manifest = replace(request.manifest(extra), files=files, unreadable=results.unreadable)
-        if self._todo or not folder.manifest or (files, self._changes) != (old.files, []):
+        outdated = not folder.manifest or old.version < VERSION
+        if self._todo or outdated or (files, self._changes) != (old.files, []):
             sources = request.describe(sample, [entry.sources for entry in files.values()])
             others = self._others(sample, columns, manifest.rows_labelled)
             manifest = replace(manifest, sources=sources, others=others)
@@ -172,10 +173,10 @@ class Update:
         if failed:
             log.warning("The rows of an earlier run stay for:\n%s", listing(list(failed)))
         kept = self._kept | failed
-        if before == columns.extra or not kept:
+        if not kept or (before == columns.extra and self._old.version == VERSION):
             return kept
-        log.info("The input has new columns. Adding them to the earlier parts.")
-        parts = [folder / part.name for entry in kept.values() for part in entry.parts]
+        log.info("The output has new columns. Adding them to the earlier parts.")
+        parts = [(folder / part.name, e.header) for e in kept.values() for part in e.parts]
         with closing(cluster.map(work.widen, parts, before, columns, folder / STAGING)) as drafts:
             return {
                 file: replace(entry, parts=[draft for _ in entry.parts for draft in next(drafts)])

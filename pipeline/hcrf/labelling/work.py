@@ -14,7 +14,7 @@ from hcrf.data.tables import as_table, number
 from hcrf.drift.sample import DriftSampler, merge
 from hcrf.errors import InputError
 from hcrf.inference.labeller import Labeller, Profiles
-from hcrf.labelling.columns import OutputColumns
+from hcrf.labelling.columns import OutputColumns, with_names
 from hcrf.labelling.files import Drafts, read_arrow, read_parquet, write_arrow
 from hcrf.labelling.manifest import Stored, parse_stored
 from hcrf.labelling.options import LabelOptions
@@ -117,9 +117,12 @@ def _as_table(rejects: list[Reject]) -> pa.Table:
     return pa.Table.from_arrays(columns, schema=REJECT_SCHEMA)
 
 
-def widen(part: str, before: pa.Schema, columns: OutputColumns, staging: str) -> list[Stored]:
-    """Stage a copy of a part that also has the input's new columns, filled with nulls."""
+def widen(
+    part: tuple[str, list[str] | None], before: pa.Schema, columns: OutputColumns, staging: str
+) -> list[Stored]:
+    """Rewrite a part in today's columns. `part` is its location and its input file's header."""
+    location, header = part
     with Drafts(staging, columns.schema) as drafts:
-        for table in read_parquet(part):
-            drafts.write(columns.widen(table, before))
+        for table in read_parquet(location):
+            drafts.write(columns.widen(with_names(table, header), before))
     return drafts.written

@@ -15,6 +15,7 @@ _CELL = 32_767  # The most characters that a workbook's cell holds.
 _COLUMNS = {
     "row": (6, "Lines with one number are one row. Delete the rows that you have not checked."),
     "field": (7, "The order within the row. To add a field, insert a line numbered like 2.5."),
+    "field_name": (16, "The header or key that the field came with. Leave it as it is."),
     "field_text": (44, "To move a boundary, move words between this cell and the next."),
     "field_label": (22, "Correct the label: pick one, type a new one, or clear it if unsure."),
     "confidence": (13, "How confident the model was of its label."),
@@ -43,6 +44,7 @@ def lines_of(rows: list[dict[str, Any]]) -> Iterator[SheetLine]:
                 yield {
                     "row": number,
                     "field": position,
+                    "field_name": field.get("name"),
                     "field_text": field["text"],
                     "field_label": field["label"],
                     "confidence": round(field["confidence"], 2),

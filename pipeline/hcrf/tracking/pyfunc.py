@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from hcrf.data.values import LISTS, text_of
+from hcrf.data.values import text_of
 
 
 class PyfuncModel:
@@ -21,13 +21,14 @@ def as_rows(data: Any) -> list[Any]:
     if isinstance(data, str):
         return [data]
     if not isinstance(data, pd.DataFrame):
-        return [row if isinstance(row, LISTS) else text_of(row) or "" for row in data]
+        return list(data)
     if "fields" in data:
-        return [row if isinstance(row, LISTS) else [] for row in data["fields"]]
+        return list(data["fields"])
     if "text" in data:
-        return as_rows(data["text"])
-    cells = data.drop(columns=["id", "source"], errors="ignore")
-    return list(cells.itertuples(index=False, name=None))
+        return [text_of(text) or "" for text in data["text"]]
+    if isinstance(data.columns, pd.RangeIndex):
+        return list(data.itertuples(index=False, name=None))
+    return list(data.to_dict("records"))
 
 
 def _load_pyfunc(path: str) -> PyfuncModel:

@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 
 from hcrf.data import limits
 from hcrf.data.arrays import from_numpy, strings, to_numpy
-from hcrf.data.columns import key
 from hcrf.data.formats import headers
 from hcrf.data.layout import ReadTask
 from hcrf.data.rows import RawBatch, Reject
+from hcrf.data.values import key
 from hcrf.errors import InputError
 
 log = logging.getLogger("hcrf")

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from hcrf.data.arrays import strings
-from hcrf.data.columns import key
 from hcrf.data.shapes import shapes
+from hcrf.data.values import key
 
 CLEAR = math.log(20)  # Surprise that settles the question, in nats.
 

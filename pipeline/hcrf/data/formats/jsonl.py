@@ -144,7 +144,8 @@ def _is_plain(kind: pa.DataType, labelled: bool) -> bool:
         span = _members(spans.value_type) if is_list(spans) else {}
         if not span.get("start") == span.get("end") == pa.int64():
             return False
-    return members.get("text") == pa.string() and members.get("label") != pa.float64()
+    words = (members.get("label"), members.get("name"))
+    return members.get("text") == pa.string() and pa.float64() not in words
 
 
 def _members(kind: pa.DataType) -> dict[str, pa.DataType]:

@@ -9,8 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from hcrf.data import records
-from hcrf.data.columns import as_text, key
+from hcrf.data.columns import as_text
 from hcrf.data.rows import FIELDS, Contents, Piece, RawBatch, Reject
+from hcrf.data.values import key
 
 HEADERS = ("row", "field", "field_text", "field_label")
 
@@ -140,7 +141,8 @@ class ReviewSheet:
             except ValueError as error:
                 return self._reject(number, cells, str(error))
             label = cells["field_label"].strip() or None
-            fields[position] = {"text": cells["field_text"], "label": label, "spans": spans}
+            text, name = cells["field_text"], cells.get("field_name")
+            fields[position] = {"text": text, "name": name, "label": label, "spans": spans}
         source, text = (
             next(filter(None, (cells.get(name) for _, cells in lines)), "")
             for name in ("source", "row_text")
