@@ -18,6 +18,7 @@ from hcrf_core.text.characters import (
     UPPER,
     Characters,
 )
+from hcrf_core.text.lexer import scan_number
 
 # fmt: off
 NAMES = (
@@ -138,7 +139,7 @@ def write_integer(value: int, out: Ints, at: int) -> int:
 @helper
 def _write_number(attribute: int, classes: Ints, folds: Ints, negative: bool, out: Ints) -> int:
     first = int(negative)
-    end, _, digits, point = scan_number(folds, kinds, first, len(folds))
+    end, _, digits, point = scan_number(folds, classes, first, len(folds))
     after = max(end - point - 1, 0)
     before = digits - after
     if attribute == _NEGATIVE:

@@ -71,7 +71,7 @@ def _lex(limits: Ints, codes: Ints, classes: Bytes, offsets: Ints, starts: Ints,
             if char_class == DIGIT or signed:
                 at = _skip_digits(classes, at, stop)
                 if start >= pieces_end:
-                    pieces_end, whole = _digit_groups(codes, classes, start + int(signed), at, stop)
+                    pieces_end, whole, _, _ = scan_number(codes, classes, start + int(signed), stop)
                     at = pieces_end if whole else at
             elif char_class == FLAG and at < stop and classes[at] == FLAG:
                 at += 1
@@ -95,17 +95,17 @@ def _skip_digits(classes: Bytes, at: int, stop: int) -> int:
 
 
 @helper
-def scan_number(codes: Ints, kinds: Bytes, start: int, stop: int) -> tuple[int, bool, int, int]:
+def scan_number(codes: Ints, classes: Bytes, start: int, stop: int) -> tuple[int, bool, int, int]:
     """Read groups of digits that are joined by points and commas, starting at a digit.
 
     Returns where they end, whether they form one number (1,234.5 does and 24.05.2005 does not), the
     number of digits, and the index of the decimal separator, which is the end if there is none.
     """
-    at = _skip_digits(kinds, start, stop)
+    at = _skip_digits(classes, start, stop)
     groups, thousands, whole = 1, at - start <= 3, True
     first_separator, last, decimal = codes[min(at, stop - 1)], at, False
-    while at + 1 < stop and codes[at] in (_POINT, _COMMA) and kinds[at + 1] == DIGIT:
-        end = _skip_digits(kinds, at + 1, stop)
+    while at + 1 < stop and codes[at] in (_POINT, _COMMA) and classes[at + 1] == DIGIT:
+        end = _skip_digits(classes, at + 1, stop)
         grouping = codes[at] == first_separator and end - at == 4
         whole = groups == 1 or (thousands and (grouping or codes[at] != first_separator))
         # The last separator is decimal, unless it repeats the one before or is the comma of 1,234.

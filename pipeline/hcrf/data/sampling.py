@@ -40,12 +40,12 @@ class Sampler:
         return list(self._kept)
 
 
-def sample(tables: Iterable[pa.Table], size: int) -> list[pa.Table]:
+def sample(tables: Iterable[pa.Table], size: int, max_sources: int = MAX_SOURCES) -> list[pa.Table]:
     """Sample up to `size` distinct rows of each source, using a hash of each row's text as its key.
 
     Returns no table, or one that is grouped by source.
     """
-    sampler = Sampler(partial(lowest_keys, size=size))
+    sampler = Sampler(partial(lowest_keys, size=size, max_sources=max_sources))
     for table in tables:
         if "key" not in table.column_names:
             table = table.append_column("key", from_numpy(to_batch(table).keys()))

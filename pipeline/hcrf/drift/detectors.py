@@ -52,7 +52,7 @@ def _changed(shares: list[_Share]) -> set[_Share]:
 
     old, old_total, new, new_total = np.array([share[2:] for share in large]).T
     fell = old * new_total > new * old_total
-    count, size = np.where(fell, old, new), np.where(fell, old_total, new_total)
+    count, size = np.where(fell, [old, old_total], [new, new_total])
     p_values = 2 * hypergeom.sf(count - 1, old_total + new_total, old + new, size)
     # A small source could never pass the correction, so it is waived when every row has changed.
     waived = np.array([share.shift == 1 for share in large])

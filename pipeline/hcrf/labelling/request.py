@@ -10,6 +10,7 @@ import pyarrow as pa
 import xxhash
 
 from hcrf.cluster import Cluster
+from hcrf.credentials import redact
 from hcrf.data import Plan
 from hcrf.drift.description import describe
 from hcrf.inference.labeller import Labeller, Profiles

@@ -7,6 +7,7 @@ before raising that bound; tests/pipeline/cluster/test_internals.py fails if one
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -19,10 +20,10 @@ def reload_token() -> None:
     Ray reads them once in the life of a process, but each embedded Ray has a new token, and the
     calling program may connect to its own cluster before or after it.
     """
-    from ray._raylet import AuthenticationTokenLoader, Config
-
-    Config.initialize("")  # In the other order, one of Ray's threads could load the old token.
-    AuthenticationTokenLoader.instance().reset_cache()
+    raylet = import_module("ray._raylet")
+    # In the other order, one of Ray's threads could load the old token.
+    raylet.Config.initialize("")
+    raylet.AuthenticationTokenLoader.instance().reset_cache()
 
 
 @contextmanager
