@@ -13,6 +13,7 @@ from hcrf_jobs.options import (
     Independent,
     Json,
     ModelOption,
+    SchemaOption,
     takes,
 )
 
@@ -29,6 +30,7 @@ def label(
     data: Data,
     model: ModelOption,
     out: Annotated[str, typer.Option(help="The folder, or object-store URI, to write to.")],
+    schema: SchemaOption = None,
     independent: Independent = False,
     min_confidence: Annotated[float, typer.Option(help="Leave fields below it unlabelled.")] = 0.0,
     top_k: Annotated[int, typer.Option(help="Also give each row's K best labellings.")] = 1,
@@ -60,6 +62,7 @@ def label(
         data,
         model,
         out,
+        schema=schema,
         independent=independent,
         min_confidence=min_confidence,
         top_k=top_k,

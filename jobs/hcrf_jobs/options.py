@@ -20,6 +20,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Independent = Annotated[
     bool, typer.Option("--independent", help="Label each row without evidence from its source.")
 ]
+SchemaOption = Annotated[
+    str | None,
+    typer.Option(help="A TOML file that describes the labels, their types and the sources."),
+]
 Init = Annotated[str | None, typer.Option(help="A model whose weights to start from.")]
 
 

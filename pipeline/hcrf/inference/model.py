@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from hcrf_core.model import CoreModel
 from hcrf_core.predicting import predict
 from hcrf_core.sources.evidence import SAMPLE_ROWS
 from hcrf_core.text.batch import BETWEEN, Batch, FieldNames
+
+if TYPE_CHECKING:
+    from hcrf.schema import Schema, SchemaLike
 
 MAX_TOP_K = 1000
 
@@ -42,6 +45,13 @@ class Model:
     def segments(self) -> bool:
         """Whether it cuts raw strings into fields."""
         return self.engine.graph.segment
+
+    def schema(self, given: "SchemaLike | None" = None) -> "Schema":
+        """The schema that it was trained with, or an empty one, with `given` laid over it."""
+        from hcrf.schema import load_schema
+
+        kept = load_schema(self.engine.about.get("schema", {}))
+        return kept if given is None else load_schema(given).over(kept)
 
     @cached_property
     def digest(self) -> str:

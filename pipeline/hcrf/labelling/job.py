@@ -23,6 +23,7 @@ from hcrf.labelling.result import Labelling
 from hcrf.labelling.summary import guess_columns
 from hcrf.labelling.update import Update
 from hcrf.labelling.work import REJECT_SCHEMA
+from hcrf.schema import Schema, SchemaLike
 from hcrf.settings.keywords import sort_options
 from hcrf.settings.reading import Reading
 from hcrf.settings.running import LARGE_TO_LABEL, locations, should_track
@@ -35,6 +36,7 @@ def label(
     model: ModelLike,
     out: Location | None = None,
     *,
+    schema: SchemaLike | None = None,
     workers: int | None = None,
     address: str | None = None,
     track: bool | None = None,
@@ -42,6 +44,7 @@ def label(
 ) -> Labelling:
     """Label `data` into the folder `out`, doing only what it lacks. Without `out`, write nothing.
 
+    `schema` is a schema file, or a dict of its shape. It is laid over the one that the model keeps.
     The `options` are those of `Reading`, and these:
 
     independent: label each row by itself, without evidence from the rest of its source.
@@ -63,7 +66,7 @@ def label(
         refuse_own_output(locations(data), out)
     baseline = read_baseline(chosen.baseline, out)
     compared = baseline.location if baseline else None
-    request = _plan_request(data, loaded, out, reading, chosen)
+    request = _plan_request(data, loaded, out, reading, chosen, loaded.schema(schema))
     params = {"model": loaded.origin, "model_digest": loaded.digest, "out": out}
     params |= {"baseline": compared, **request.settings}
     tracked = should_track(track, by_default=chosen.baseline is not None)
@@ -79,14 +82,19 @@ def label(
 
 
 def _plan_request(
-    data: Data, model: Model, out: Location | None, reading: Reading, options: LabelOptions
+    data: Data,
+    model: Model,
+    out: Location | None,
+    reading: Reading,
+    options: LabelOptions,
+    schema: Schema,
 ) -> Request:
     """Find the input files and cut them into units of work."""
     found = plan(
         data, reading, labelled=False, segments=model.segments, skip=out, labels=model.field_labels
     )
     require_some([unit.file for unit in found.units], found.unreadable)
-    return Request(found, model, reading, options)
+    return Request(found, model, reading, options, schema)
 
 
 def _label_rows(

@@ -20,6 +20,7 @@ from hcrf.labelling.manifest import Manifest
 from hcrf.labelling.options import DECISIVE, LabelOptions
 from hcrf.labelling.profiles import profile_sources
 from hcrf.labelling.work import Job
+from hcrf.schema import Schema
 from hcrf.settings.reading import Reading
 
 
@@ -33,6 +34,7 @@ class Request:
     model: Model
     reading: Reading
     options: LabelOptions
+    schema: Schema  # The user's schema, laid over the one that the model keeps.
 
     @property
     def settings(self) -> dict[str, Any]:
