@@ -22,6 +22,7 @@ from hcrf.data.layout import FileLayout, ReadTask, holds_tuples
 from hcrf.data.rows import Contents, Piece, Rows
 from hcrf.data.values import key
 from hcrf.errors import InputError
+from hcrf.schema import Schema, SchemaLike, load_schema
 from hcrf.settings.reading import Reading
 from hcrf.storage import Location
 
@@ -98,6 +99,7 @@ def plan(
     skip: Location | None = None,
     labels: Iterable[str] = (),
     unit_bytes: int = UNIT_BYTES,
+    schema: SchemaLike | None = None,
 ) -> Plan:
     """Find the files of `data`, learn their layouts and cut them into units.
 
@@ -105,7 +107,9 @@ def plan(
     segments: the model cuts raw strings, so a column `text` holds them.
     skip: an output folder to leave out where it lies inside `data`.
     labels: the model's field labels. A row of them is a header, and headers take their spelling.
+    schema: its options for a source replace those of `reading` in the files of that source.
     """
+    sources = Schema() if schema is None else load_schema(schema)
     task = ReadTask(_normalised(reading), labelled, segments, tuple(labels), unit_bytes)
     if isinstance(data, str | PathLike):
         data = [data]
@@ -114,16 +118,18 @@ def plan(
             f"Data must be paths, an Arrow table or a list, not {type(data).__name__}."
         )
     opened: list[tuple[str, str | None, Contents]] = []
-    unreadable, listed = [], {}
+    unreadable, listed, tasks = [], {}, {memory.NAME: task}
     if _are_locations(data, segments):
         found = files.find(data, skip)  # type: ignore[arg-type]
         for file, stem in zip(found, files.stems(found), strict=True):
             listed[file.location] = file.size
+            own = _normalised(replace(reading, **sources.for_source(stem).reading))
+            tasks[file.location] = replace(task, reading=own)
             try:
                 with reading_errors(file.location):
                     # Each reader is imported only for its own files, to start quickly.
                     reader = import_module(f"hcrf.data.formats.{file.format()}")
-                    opened.append((file.location, stem, reader.inspect(file, task)))
+                    opened.append((file.location, stem, reader.inspect(file, tasks[file.location])))
             except InputError as error:
                 unreadable.append((file.location, str(error).removeprefix(f"{file.location}: ")))
     else:
@@ -132,7 +138,7 @@ def plan(
     if not unreadable:
         _check_named(task.reading, [contents for _, _, contents in opened])
     opened = [(file, stem, review_sheet.as_tuples(file, c, labelled)) for file, stem, c in opened]
-    inputs = _lay_out(opened, task)
+    inputs = _lay_out(opened, task, tasks)
     units = [
         Unit(layout.file, index, piece, layout)
         for contents, layout in inputs
@@ -180,7 +186,7 @@ def _check_named(reading: Reading, inputs: list[Contents]) -> None:
 
 
 def _lay_out(
-    opened: list[tuple[str, str | None, Contents]], task: ReadTask
+    opened: list[tuple[str, str | None, Contents]], task: ReadTask, tasks: dict[str, ReadTask]
 ) -> list[tuple[Contents, FileLayout]]:
     """Spell each header as the model does, else as --rename does, else as most files do."""
     headers = Counter(
@@ -190,10 +196,12 @@ def _lay_out(
     spelling: dict[str, str] = {}
     for name in (*task.labels, *task.reading.rename.values(), *by_use):
         spelling.setdefault(key(name), name)
-    renamed = {key(old): new for old, new in task.reading.rename.items()}
     inputs = []
     for file, stem, found in opened:
         own = {k: spelling[k] for k in map(key, found.schema.names) if k and found.headed}
+        renamed = {key(old): new for old, new in tasks[file].reading.rename.items()}
         flat = not holds_tuples(found.schema)
-        inputs.append((found, FileLayout(file, task, flat, found.headed, stem, own | renamed)))
+        inputs.append(
+            (found, FileLayout(file, tasks[file], flat, found.headed, stem, own | renamed))
+        )
     return inputs

@@ -12,6 +12,7 @@ def read():
     """Reads data as a worker would, and gives every part as plain lists."""
 
     def read(data, *, labelled=False, segments=False, unit_bytes=1 << 24, labels=(), **options):
+        schema = options.pop("schema", None)
         planned = plan(
             data,
             Reading(**options),
@@ -19,6 +20,7 @@ def read():
             segments=segments,
             unit_bytes=unit_bytes,
             labels=labels,
+            schema=schema,
         )
         batches = [
             rows for unit in planned.units for rows in pickle.loads(pickle.dumps(unit)).read()

@@ -77,3 +77,10 @@ print(sum(len(rows) for unit in planned.units for rows in unit.read()), "pandas"
         b"3",
         b"False",
     ]
+
+
+def test_a_schema_gives_each_source_its_reading_options(read, write, tmp_path):
+    write("mls1.csv", "76°F:x\n".encode("cp1252"))
+    write("other.csv", "61°F,a:b\n")
+    schema = {"sources": {"mls*": {"encoding": "cp1252", "separator": ":"}}}
+    assert read(tmp_path, schema=schema).texts == [["76°F", "x"], ["61°F", "a:b"]]

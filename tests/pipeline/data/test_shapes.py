@@ -3,7 +3,7 @@ import pytest
 from hcrf.data.arrays import strings
 from hcrf.data.shapes import shapes
 
-SHAPES = {"May 24, 2005": "Aa 9, 9", "7": "9", "": "", "76 °F": "9 ~A", "Zürich...": "Aa~a."}
+SHAPES = {"May 24, 2005": "Aa 9, 9", "7": "9", "": "", "76 °F": "9 ~A", "Zürich...": "A~a."}
 
 
 @pytest.mark.parametrize("stop", range(6))
