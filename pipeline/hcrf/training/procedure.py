@@ -8,6 +8,7 @@ import numpy as np
 from hcrf.training.adaptation import Adaptation, adapt
 from hcrf.training.calibration import learn_reference
 from hcrf.training.fitting import Fit, Fitter, carry_over, carry_penalty
+from hcrf.training.folds import Fold, make_folds, sample_sources
 from hcrf.training.monitor import Monitor
 from hcrf.training.pooling import pool
 from hcrf_core.crf.layout import WeightLayout
@@ -24,6 +25,7 @@ class LearntModel:
     loss: float
     reason: str
     adaptation: Adaptation | None
+    folds: list[Fold]  # Empty with --no-calibrate, and for a correction of an older model.
 
 
 def learn(
@@ -53,9 +55,9 @@ def learn(
         fit = pool(fitter, fit, monitor)
 
     kept = prior_model.reference if prior_model else None
-    reference = learn_reference(
-        fit, summary.sample, replace(settings, calibrate=settings.calibrate and not kept)
-    )
+    sources = sample_sources(summary.sample)
+    folds = make_folds(fit.model, sources, settings) if settings.calibrate and not kept else []
+    reference = learn_reference(fit.model, sources, folds)
     if prior_model and kept:
         reference = reference.filled_from(kept, fit.model.states, prior_model.states)
     used = {name: value for name, value in settings.resolved().items() if name != "feature_file"}
@@ -65,9 +67,8 @@ def learn(
         "fields": dict(sorted(summary.labels.fields.items())),
         "adapted": bool(adaptation and adaptation.applied),
     }
-    return LearntModel(
-        replace(fit.model, reference=reference, about=about), fit.step.loss, reason, adaptation
-    )
+    model = replace(fit.model, reference=reference, about=about)
+    return LearntModel(model, fit.step.loss, reason, adaptation, folds)
 
 
 def _prune(fitter: Fitter, fit: Fit, monitor: Monitor) -> Fit:
