@@ -1,6 +1,7 @@
 """Paths and object-store URIs behind one interface."""
 
 import os
+import re
 import uuid
 from contextlib import suppress
 from functools import lru_cache
@@ -12,6 +13,16 @@ import pyarrow.fs as fs
 from hcrf.errors import HcrfError, InputError
 
 Location = str | os.PathLike[str]
+
+S3_ATTEMPTS = (
+    6  # The pauses between them add up to about 15 seconds. AWS_MAX_ATTEMPTS overrides it.
+)
+
+# Arrow raises a plain OSError for every failure of S3, so only its text tells an outage apart.
+_OUTAGE = re.compile(
+    r"AWS Error (NETWORK_CONNECTION|SLOW_DOWN|THROTTLING|SERVICE_UNAVAILABLE|INTERNAL_FAILURE"
+    r"|REQUEST_TIMEOUT|UNKNOWN \(HTTP status (5\d\d|408|429)\))"
+)
 
 
 def is_uri(location: Location) -> bool:
@@ -38,7 +49,7 @@ def locate(location: Location) -> tuple[fs.FileSystem, str]:
             return _s3(bucket, variables), path.rstrip("/")
         return fs.FileSystem.from_uri(os.fspath(location))
     except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{location}: {error}") from None
+        raise failure(f"{location} cannot be opened", error) from None
 
 
 @lru_cache(maxsize=16)
@@ -47,21 +58,31 @@ def _s3(bucket: str, variables: frozenset[tuple[str, str]]) -> fs.FileSystem:
     aws = dict(variables)
     endpoint = aws.get("AWS_ENDPOINT_URL_S3") or aws.get("AWS_ENDPOINT_URL")
     region = aws.get("AWS_REGION") or aws.get("AWS_DEFAULT_REGION")
+    attempts = aws.get("AWS_MAX_ATTEMPTS", "")
     return fs.S3FileSystem(
         endpoint_override=endpoint or None,
         # Only Amazon's own buckets are looked up at Amazon.
         region=region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket)),
         connect_timeout=10,
         request_timeout=60,
+        retry_strategy=fs.AwsStandardS3RetryStrategy(
+            int(attempts) if attempts.isdecimal() else S3_ATTEMPTS
+        ),
         allow_delayed_open=True,  # A small object then takes one request, not three.
     )
 
 
-def _reason(location: Location, error: OSError) -> str:
-    reason = error.strerror or str(error)
-    if os.fspath(location).startswith("s3://"):
-        return f"{reason} (Check the bucket, the AWS_* credentials and AWS_ENDPOINT_URL.)"
-    return reason
+def failure(what: str, error: Exception, kind: type[HcrfError] = InputError) -> HcrfError:
+    """Explain a failure to read or write. An outage is never the fault of the user's input.
+
+    A scheduler may retry a job that exits with 1, but not one that exits with 2.
+    """
+    reason = getattr(error, "strerror", None) or str(error)
+    if _OUTAGE.search(reason):
+        return HcrfError(f"{what}: {reason} (The store is down or busy. Run the command again.)")
+    if "AWS Error" in reason:
+        reason += " (Check the bucket, the AWS_* credentials and AWS_ENDPOINT_URL.)"
+    return kind(f"{what}: {reason}")
 
 
 def read_bytes(location: Location) -> bytes:
@@ -72,20 +93,23 @@ def read_bytes(location: Location) -> bytes:
     except FileNotFoundError:
         raise InputError(f"{location}: no such file.") from None
     except OSError as error:
-        raise InputError(f"{location} cannot be read: {_reason(location, error)}") from None
+        raise failure(f"{location} cannot be read", error) from None
 
 
 def write_bytes(location: Location, content: bytes) -> None:
     """Replace a file in one step: readers see the old content or the new, never a part."""
-    system, path = locate(location)
     try:
-        if isinstance(system, fs.LocalFileSystem):
-            _replace(Path(path), content)
-        else:  # An object appears only once its upload is complete.
-            with system.open_output_stream(path, compression=None) as stream:
-                stream.write(content)
+        _write(*locate(location), content)
     except OSError as error:
-        raise HcrfError(f"{location} cannot be written: {_reason(location, error)}") from None
+        raise failure(f"{location} cannot be written", error, HcrfError) from None
+
+
+def _write(system: fs.FileSystem, path: str, content: bytes) -> None:
+    if isinstance(system, fs.LocalFileSystem):
+        _replace(Path(path), content)
+    else:  # An object appears only once its upload is complete.
+        with system.open_output_stream(path, compression=None) as stream:
+            stream.write(content)
 
 
 def _replace(path: Path, content: bytes) -> None:
@@ -106,7 +130,7 @@ def exists(location: Location) -> bool:
     try:
         return system.get_file_info(path).type != fs.FileType.NotFound
     except OSError as error:
-        raise InputError(f"{location} cannot be read: {_reason(location, error)}") from None
+        raise failure(f"{location} cannot be read", error) from None
 
 
 def remove(location: Location) -> None:
@@ -115,19 +139,44 @@ def remove(location: Location) -> None:
         with suppress(FileNotFoundError):
             system.delete_file(path)
     except OSError as error:
-        raise HcrfError(f"{location} cannot be removed: {_reason(location, error)}") from None
+        raise failure(f"{location} cannot be removed", error, HcrfError) from None
+
+
+def make_folder(location: Location) -> None:
+    """Create a folder, if the store needs one before a file can be moved into it.
+
+    On S3, Arrow would write a marker for every ancestor, which a key limited to a prefix may not.
+    """
+    system, path = locate(location)
+    if system.type_name not in ("s3", "gcs"):
+        system.create_dir(path)
 
 
 def check_writable(location: Location) -> None:
     """Refuse now, rather than after the work, a file that could not be written."""
     system, path = locate(location)
-    probe = f"{os.fspath(location)}.{uuid.uuid4().hex}.tmp"
+    probe = f"{path}.{uuid.uuid4().hex}.tmp"
     try:
         if system.get_file_info(path).type == fs.FileType.Directory:
             raise InputError(f"{location} is a folder; name a file.")
-        write_bytes(probe, b"")
-        remove(probe)
+        _write(system, probe, b"")
+        system.delete_file(probe)
     except OSError as error:
-        raise InputError(f"{location} cannot be written: {_reason(location, error)}") from None
-    except HcrfError as error:
-        raise InputError(str(error).replace(probe, os.fspath(location))) from None
+        raise failure(f"{location} cannot be written", error) from None
+
+
+def check_renames(folder: Location) -> None:
+    """Refuse now, rather than after the work, a remote folder in which files cannot be renamed."""
+    system, path = locate(folder)
+    if isinstance(system, fs.LocalFileSystem):
+        return
+    probe = f"{path}/.{uuid.uuid4().hex}"
+    try:
+        _write(system, probe, b"probe")
+        system.move(probe, f"{probe}.moved")
+        system.delete_file(f"{probe}.moved")
+    except (OSError, NotImplementedError) as error:
+        with suppress(OSError):
+            system.delete_file(probe)
+        what = f"{folder} cannot hold output, which is published by writing and renaming files"
+        raise failure(what, error) from None

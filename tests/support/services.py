@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -136,15 +137,27 @@ def ray_cluster(cpus=(1, 1), system_config=QUICK_HEALTH_CHECKS):
 
 
 @contextmanager
-def s3_server(bucket="hcrf"):
-    """Run moto's S3, point this process and its children at it, and yield `s3://BUCKET`."""
+def s3_server(bucket="hcrf", refuse=lambda request: None):
+    """Run moto's S3, point this process and its children at it, and yield `s3://BUCKET`.
+
+    `refuse` sees each request, and may return an HTTP status with which to fail it.
+    """
     import pyarrow.fs
-    from moto.server import ThreadedMotoServer
+    from moto.server import create_backend_app
+    from werkzeug import Request, Response
+    from werkzeug.serving import make_server
+
+    moto = create_backend_app("s3")
+
+    @Request.application
+    def application(request):
+        status = refuse(request)
+        return Response(status=status) if status else moto
 
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    endpoint = "http://{}:{}".format(*server.get_host_and_port())
+    server = make_server("127.0.0.1", 0, application, threaded=True)
+    threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    endpoint = f"http://127.0.0.1:{server.port}"
     variables = {name: None for name in os.environ if name.startswith("AWS_")} | {
         "AWS_ENDPOINT_URL": endpoint,
         "AWS_ACCESS_KEY_ID": "test-key",
@@ -159,7 +172,7 @@ def s3_server(bucket="hcrf"):
             system.delete_dir_contents(bucket)  # moto's buckets last as long as this process.
             yield f"s3://{bucket}"
     finally:
-        server.stop()
+        server.shutdown()
 
 
 @dataclass

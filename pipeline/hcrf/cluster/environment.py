@@ -28,7 +28,13 @@ SILENT = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
 
-S3_SETTINGS = ["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_REGION", "AWS_DEFAULT_REGION"]
+S3_SETTINGS = [
+    "AWS_ENDPOINT_URL",
+    "AWS_ENDPOINT_URL_S3",
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+    "AWS_MAX_ATTEMPTS",
+]
 
 # A socket's path may have 103 bytes, and Ray adds about 70 to the name of its temporary folder.
 LONGEST_TEMPORARY_ROOT = 20

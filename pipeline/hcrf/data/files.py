@@ -16,7 +16,7 @@ import pyarrow.fs as fs
 import xxhash
 
 from hcrf.errors import InputError
-from hcrf.storage import Location, is_uri, locate
+from hcrf.storage import Location, failure, is_uri, locate
 
 log = logging.getLogger("hcrf")
 
@@ -94,7 +94,7 @@ def reading_errors(location: str) -> Iterator[None]:
     except (OSError, UnicodeError, pa.ArrowException) as error:
         if isinstance(error, MemoryError):
             raise
-        raise InputError(f"{location}: cannot be read: {error}") from None
+        raise failure(f"{location}: cannot be read", error) from None
 
 
 def find(locations: Iterable[Location], skip: Location | None) -> list[File]:

@@ -70,7 +70,7 @@ class Folder:
             if _PART.fullmatch(name) and name not in wanted:
                 storage.remove(self / name)
         if manifest.rows_rejected:
-            self._system.create_dir(f"{self._root}/{REJECTS}")
+            storage.make_folder(self / REJECTS)
         moves = [
             (f"{self._root}/{STAGING}/{stored.draft}", f"{self._root}/{stored.name}")
             for stored in manifest.stored
@@ -87,7 +87,7 @@ class Folder:
                 raise InputError(f"{self.location} is a file; --out takes a folder.")
             names = list(self.sizes(""))
         except OSError as error:
-            raise InputError(f"{self.location} cannot be used for output: {error}") from None
+            raise storage.failure(f"{self.location} cannot be used for output", error) from None
         ours = read_manifest(self / NAME) is not None or PRIVATE in names
         for name in sorted(names):
             # Parquet readers pass over names that start with a dot or an underscore.
@@ -125,6 +125,7 @@ def open_folder(out: storage.Location) -> Iterator[Folder]:
     """Lock the folder, and finish what a killed run had begun to publish."""
     folder = Folder(out)
     folder._refuse_foreign_files()
+    storage.check_renames(folder.location)
     with lock(folder / PRIVATE, folder.location) as folder._check_lock:
         folder._recover()
         yield folder
