@@ -1,7 +1,7 @@
 """A trained model: all that labelling needs, and its file."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ from hcrf_core.crf.states import States
 from hcrf_core.crf.vocabulary import Vocabulary
 from hcrf_core.features.templates import FeatureSet
 from hcrf_core.sources.evidence import Profile, build_profile
+from hcrf_core.sources.pins import Pins, without_ignored
 from hcrf_core.sources.reference import Reference
 from hcrf_core.sources.similarity import Similarity
 from hcrf_core.text.batch import Batch
@@ -41,9 +42,26 @@ class CoreModel:
     def potentials(self) -> Potentials:
         return Potentials(self.layout, self.weights)
 
-    def profile(self, sample: Batch) -> Profile | None:
+    @property
+    def finds_unknown(self) -> bool:
+        """Whether its predictions can say that a field is none of the labels."""
+        return False
+
+    def with_labels(self, labels: Iterable[str]) -> "CoreModel":
+        """Add those of the field labels that the model lacks, in sorted order and without weights.
+
+        A field gets such a label only from a pin or from evidence about its column.
+        """
+        new = sorted(set(labels) - {"", *self.states.field_labels})
+        if not new:
+            return self
+        design = replace(self.layout.design, states=self.states.with_labels(new))
+        reference = self.reference and self.reference.with_labels(len(new))
+        return replace(self, layout=replace(self.layout, design=design), reference=reference)
+
+    def profile(self, sample: Batch, pins: Pins | None = None) -> Profile | None:
         """Describe a source from a sample of its rows; None if they are too few or too wide."""
-        return build_profile(self.potentials, self.reference, sample)
+        return build_profile(self.potentials, self.reference, without_ignored(sample, pins))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CoreModel.from_bytes, (self.to_bytes(),)
@@ -58,6 +76,8 @@ class CoreModel:
             "dense": vocabulary.dense,
             "about": self.about,
         }
+        if design.states.added:
+            facts["added_labels"] = design.states.added
         # The keys below are part of the file format, so some differ from the names in the code.
         arrays = {
             "states": np.stack([design.states.field_of, design.states.token_of]),
@@ -84,7 +104,8 @@ class CoreModel:
     def from_bytes(cls, content: bytes) -> "CoreModel":
         """Raises `archive.FormatError` for anything but a whole model."""
         facts, arrays = archive.load("model", content)
-        states = States(facts["field_labels"], facts["token_labels"], *arrays["states"])
+        (field_of, token_of), added = arrays["states"], facts.get("added_labels", 0)
+        states = States(facts["field_labels"], facts["token_labels"], field_of, token_of, added)
         design = Design(Graph(**facts["graph"]), FeatureSet(**facts["features"]), states)
         vocabulary = Vocabulary(
             arrays["keys"],

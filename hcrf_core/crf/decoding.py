@@ -68,6 +68,7 @@ class SplitRows:
             )
             log_z += scores[located.stops - 1, S + potentials.fields.width :][:, :F]
             log_z[:, np.array(design.states.field_labels) == BETWEEN] = -np.inf
+        log_z[:, design.states.trained_labels :] = -np.inf
         # (sequences, field labels), ignoring the neighbouring fields.
         self.log_probabilities = log_softmax(log_z)
 
@@ -127,6 +128,7 @@ def decode_raw(potentials: Potentials, batch: Batch, k: int = 1) -> Prediction:
     for low, high in runs(rows, SCORES_AT_ONCE // S):
         part = slice(rows[low], rows[high])
         scores = potentials.scores(encoded, type_scores, np.arange(part.start, part.stop))
+        scores[:, design.states.trained_states : S] = -np.inf
         _, marginals, _, found = segmenter.run(graph, rows[low : high + 1], scores, k)
         labels[:, part], field_confidences[:, part] = found.labels, found.confidences
         probabilities[low:high] = found.probabilities

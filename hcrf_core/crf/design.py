@@ -81,14 +81,13 @@ class Design:
         S, F = padded(len(states)), padded(len(states.field_labels))
         spanless = ~states.has_spans
         outputs: dict[tuple[str, str], list[int]] = {}
-        for s, (f, k) in enumerate(
-            zip(states.field_of.tolist(), states.token_of.tolist(), strict=True)
-        ):
+        pairs = list(zip(states.field_of.tolist(), states.token_of.tolist(), strict=True))
+        for s, (f, k) in enumerate(pairs[: states.trained_states]):
             if not spanless[f]:
                 outputs.setdefault(("token", states.token_names[k]), []).append(s)
             if spanless[f] or not graph.plain:
                 outputs.setdefault(("field", states.field_labels[f]), []).append(s)
-        for f, label in enumerate(states.field_labels if graph.segment else ()):
+        for f, label in enumerate(states.field_labels[: states.trained_labels * graph.segment]):
             outputs["begin", label], outputs["end", label] = [S + f], [S + F + f]
             for scope in () if graph.plain else ("begin", "end"):
                 outputs.setdefault((scope, ANY_FIELD), []).extend(outputs[scope, label])

@@ -86,16 +86,20 @@ class WeightLayout:
         chained, ends = graph.structure == "chain", not graph.plain
         same_field = states.field_of[:, None] == states.field_of
         segment_features = np.arange(graph.exact_lengths + len(self.design.matcher_names))
+        trained_state, trained = (
+            states.field_of < states.trained_labels,
+            field < states.trained_labels,
+        )
         # Entries with equal codes share a weight.
         parts = [
-            (np.arange(len(states)), graph.structure != "fields"),
-            (token, chained and ends),
-            (token, chained and ends),
-            (token[:, None] * len(states) + token, chained & same_field),
-            (field, graph.link and ends),
-            (field, graph.link and ends),
-            (field[:, None] * len(field) + field, graph.link),
-            (segment_features[:, None] * len(field) + field, graph.segment),
+            (np.arange(len(states)), trained_state & (graph.structure != "fields")),
+            (token, trained_state & (chained and ends)),
+            (token, trained_state & (chained and ends)),
+            (token[:, None] * len(states) + token, trained_state & chained & same_field),
+            (field, trained & (graph.link and ends)),
+            (field, trained & (graph.link and ends)),
+            (field[:, None] * len(field) + field, trained[:, None] & trained & graph.link),
+            (segment_features[:, None] * len(field) + field, trained & graph.segment),
         ]
         codes = [np.where(on, (i << 40) + code, -1).ravel() for i, (code, on) in enumerate(parts)]
         ties = np.unique(np.concatenate([*codes, [-1]]), return_inverse=True)[1][:-1] - 1

@@ -24,7 +24,7 @@ class Fields(NamedTuple):
 
 @dataclass(frozen=True)
 class Prediction:
-    """Covers every token of every row, in order; empty fields are left out."""
+    """Covers every row's tokens in order, but for empty fields and those pinned to no label."""
 
     tokens: Tokens
     fields: Fields  # the best labelling of each row
@@ -36,6 +36,19 @@ class Prediction:
     # the index of its first character in the lexed text.
     origin: Ints | None = None
     char_starts: Ints | None = None
+    # Each field's probability of being none of the labels, if the model can tell. `fields` still
+    # holds the best of the known labels.
+    unknown: Floats | None = None
+
+    def left_alone(self, min_confidence: float | None) -> Bools:
+        """Flag the fields that get no label.
+
+        These are the fields below `min_confidence` or, without one, those that are likelier none of
+        the labels than their best one.
+        """
+        if min_confidence is not None:
+            return self.fields.confidences < min_confidence
+        return self.fields.confidences < (0.0 if self.unknown is None else self.unknown)
 
 
 class OutputFields(NamedTuple):

@@ -1,6 +1,7 @@
 """The states of the token chain: a list of (field label, token label) pairs."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -34,12 +35,16 @@ class States:
     A field label that was never given spans has one state, whose token label is numbered from
     `len(token_labels)` up and is never output. Features of its first and last token describe its
     inner structure; several latent states were slower to train and no more accurate.
+
+    The last `added` field labels were added after training, and have one state each and no weights.
+    A field's own scores never give it such a label; only a pin or evidence about its column can.
     """
 
     field_labels: list[str]
     token_labels: list[str]
     field_of: Ints
     token_of: Ints
+    added: int = 0
 
     @classmethod
     def choose(cls, seen: LabelCounts, *, tokens: bool, full_product: bool) -> "States":
@@ -69,6 +74,26 @@ class States:
                 hidden += 1
         field_of, token_of = np.array(pairs, np.int64).T.copy()
         return cls(list(inner), names, field_of, token_of)
+
+    def with_labels(self, labels: Sequence[str]) -> "States":
+        """Append new field labels, which get no weights."""
+        new = np.arange(len(labels))
+        return States(
+            [*self.field_labels, *labels],
+            self.token_labels,
+            np.append(self.field_of, len(self.field_labels) + new),
+            np.append(self.token_of, len(self.token_names) + new),
+            self.added + len(labels),
+        )
+
+    @property
+    def trained_labels(self) -> int:
+        """How many field labels have weights. They come first."""
+        return len(self.field_labels) - self.added
+
+    @property
+    def trained_states(self) -> int:
+        return len(self) - self.added
 
     def __len__(self) -> int:
         return len(self.field_of)

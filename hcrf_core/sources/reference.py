@@ -1,6 +1,6 @@
 """Statistics of the training rows, with which a model judges rows from other sources."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,12 @@ class Reference:
         uses = np.bincount(labels, minlength=F)
         repeats = uses - np.bincount(np.unique(rows * F + labels) % F, minlength=F)
         return cls(tally.learn(np.eye(F)[labels]), repeats / np.maximum(uses, 1), 1.0, np.empty(0))
+
+    def with_labels(self, count: int) -> "Reference":
+        """Make room for `count` more field labels, of which nothing is known."""
+        ratios = np.pad(self.similarity.ratios, [(0, 0), (0, count)])
+        similarity = Similarity(self.similarity.keys, ratios)
+        return replace(self, similarity=similarity, repeats=np.pad(self.repeats, (0, count)))
 
     def filled_from(self, old: "Reference", states: States, old_states: States) -> "Reference":
         """Return the `old` model's reference, extended with this one's entries for new labels."""

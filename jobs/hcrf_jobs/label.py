@@ -12,6 +12,7 @@ from hcrf_jobs.options import (
     Data,
     Independent,
     Json,
+    MinConfidence,
     ModelOption,
     SchemaOption,
     takes,
@@ -32,7 +33,7 @@ def label(
     out: Annotated[str, typer.Option(help="The folder, or object-store URI, to write to.")],
     schema: SchemaOption = None,
     independent: Independent = False,
-    min_confidence: Annotated[float, typer.Option(help="Leave fields below it unlabelled.")] = 0.0,
+    min_confidence: MinConfidence = None,
     top_k: Annotated[int, typer.Option(help="Also give each row's K best labellings.")] = 1,
     wide: Annotated[bool, _flag("--wide", "Also write a column for each label.")] = False,
     baseline: Annotated[

@@ -17,6 +17,13 @@ ModelOption = Annotated[
     str, typer.Option(help="A model file, or an MLflow URI such as models:/weather@champion.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+MinConfidence = Annotated[
+    float | None,
+    typer.Option(
+        help="Leave fields below it unlabelled; 0 always gives the best known label.",
+        show_default="leave alone what is likelier none of the labels",
+    ),
+]
 Independent = Annotated[
     bool, typer.Option("--independent", help="Label each row without evidence from its source.")
 ]

@@ -71,7 +71,11 @@ class Labeller:
     """Labels tables of rows. A model that segments cuts the rows that have no fields yet."""
 
     def __init__(
-        self, model: CoreModel, profiles: Profiles, min_confidence: float = 0.0, top_k: int = 1
+        self,
+        model: CoreModel,
+        profiles: Profiles,
+        min_confidence: float | None = None,
+        top_k: int = 1,
     ) -> None:
         self.model, self._stored = model, profiles
         self._min_confidence, self._top_k = min_confidence, top_k

@@ -72,7 +72,7 @@ class Model:
         rows: Iterable[Any],
         *,
         one_source: bool = False,
-        min_confidence: float = 0.0,
+        min_confidence: float | None = None,
         top_k: int = 1,
     ) -> list[dict[str, Any]]:
         """Label lists of fields, dicts or, if the model segments, raw strings.
@@ -135,8 +135,8 @@ def _number_names(names: list[str | None]) -> FieldNames | None:
     return FieldNames(distinct, np.array([numbers.get(name, -1) for name in names], np.int64))
 
 
-def check_decoding(min_confidence: float, top_k: int) -> None:
-    if not 0 <= min_confidence <= 1:
+def check_decoding(min_confidence: float | None, top_k: int = 1) -> None:
+    if min_confidence is not None and not 0 <= min_confidence <= 1:
         raise InputError(f"--min-confidence must be between 0 and 1, not {min_confidence}.")
     if not 1 <= top_k <= MAX_TOP_K:
         raise InputError(f"--top-k must be between 1 and {MAX_TOP_K}, not {top_k}.")

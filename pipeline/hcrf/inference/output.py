@@ -49,14 +49,18 @@ else:
 
 
 def output_columns(
-    model: CoreModel, batch: Batch, prediction: Prediction, min_confidence: float, has_text: Bools
+    model: CoreModel,
+    batch: Batch,
+    prediction: Prediction,
+    min_confidence: float | None,
+    has_text: Bools,
 ) -> dict[str, OutputColumn]:
     """Build the columns that labelling adds. `has_text` flags the fields that are not null."""
     states = model.states
     shown = output_fields(batch, prediction, prediction.fields, states)
-    confident = shown._replace(
-        labels=np.where(shown.confidences >= min_confidence, shown.labels, UNKNOWN)
-    )
+    confident = shown._replace(labels=shown.labels.copy())
+    alone = shown.output_index[prediction.left_alone(min_confidence)]
+    confident.labels[alone[alone >= 0]] = UNKNOWN
     spans = output_spans(prediction, confident, states)
     tokens: dict[str, OutputColumn] = {
         "text": spans.texts,

@@ -48,7 +48,8 @@ def label(
     The `options` are those of `Reading`, and these:
 
     independent: label each row by itself, without evidence from the rest of its source.
-    min_confidence: leave fields below it unlabelled.
+    min_confidence: leave fields below it unlabelled. By default, a field is left unlabelled if it
+        is likelier none of the labels than its best one; 0 gives the best known label instead.
     top_k: also give each row's best labellings, as `alternatives`.
     wide: also give a column for each label.
     baseline: an earlier output folder to compare each source with, or the folder that holds

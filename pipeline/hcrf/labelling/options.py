@@ -11,7 +11,7 @@ class LabelOptions:
     """How to label, and what to do with the output folder. `hcrf.label` describes each option."""
 
     independent: bool = False
-    min_confidence: float = 0.0
+    min_confidence: float | None = None
     top_k: int = 1
     wide: bool = False
     baseline: Location | None = None

@@ -41,6 +41,8 @@ class Request:
         """The options that decide the result, where they differ from their defaults."""
         own = {name: getattr(self.options, name) for name in DECISIVE}
         given = {k: v for k, v in own.items() if v != getattr(LabelOptions(), k)}
+        if given.get("min_confidence") == 0 and not self.model.engine.finds_unknown:
+            del given["min_confidence"]  # For such a model, 0 does what the default does.
         usual = asdict(Reading())
         given |= {k: v for k, v in asdict(self.reading).items() if v != usual[k]}
         return dict(json.loads(json.dumps(given)))
@@ -84,7 +86,7 @@ class Request:
         """
         if len(sample):
             rows = sample.append_column("text", pa.nulls(len(sample), pa.string()))
-            fields = Labeller(self.model.engine, {}).label(rows)["fields"]
+            fields = Labeller(self.model.engine, {}, 0.0).label(rows)["fields"]
             sample = sample.drop_columns("fields").append_column("fields", fields)
         return describe(sample, counts)
 
