@@ -16,6 +16,7 @@ from hcrf_core.crf.scoring import Potentials
 from hcrf_core.crf.states import States
 from hcrf_core.crf.vocabulary import Vocabulary
 from hcrf_core.features.templates import FeatureSet
+from hcrf_core.features.word_vectors import WordVectors
 from hcrf_core.sources.evidence import Profile, build_profile
 from hcrf_core.sources.pins import Pins, without_ignored
 from hcrf_core.sources.reference import Reference
@@ -29,6 +30,7 @@ class CoreModel:
     weights: Floats
     reference: Reference | None = None
     about: Mapping[str, Any] = field(default_factory=dict)  # How it was trained; JSON values.
+    vectors: WordVectors | None = None
 
     @property
     def graph(self) -> Graph:
@@ -98,7 +100,11 @@ class CoreModel:
                 "repeats": reference.repeats,
                 "trust": reference.trust,
             }
-        return archive.dump("model", facts, arrays)
+        if self.vectors:
+            more_facts, more_arrays = self.vectors.stored()
+            facts, arrays = facts | more_facts, {**arrays, **more_arrays}
+        # Only the models of release 0.1.0 say nothing of word vectors. They keep their bytes.
+        return archive.dump("model", facts, arrays, 2 if "vectors" in self.about else 1)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "CoreModel":
@@ -122,7 +128,9 @@ class CoreModel:
                 arrays["likeness_keys"], arrays["likeness_ratios"].astype(float)
             )
             reference = Reference(similarity, arrays["repeats"], facts["order"], arrays["trust"])
-        model = cls(WeightLayout(design, vocabulary), arrays["weights"], reference, facts["about"])
+        vectors = WordVectors.restored(facts, arrays) if "vectors" in facts else None
+        layout = WeightLayout(design, vocabulary)
+        model = cls(layout, arrays["weights"], reference, facts["about"], vectors)
         # Kernels do not check their indices.
         if not (
             len(model.weights) == model.layout.size

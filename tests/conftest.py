@@ -1,6 +1,7 @@
 """Fixtures for every test: a clean environment, the command, and models of the synthetic crawl."""
 
 import logging
+import os
 import signal
 import sys
 
@@ -11,8 +12,16 @@ from typer.testing import CliRunner
 
 import hcrf
 from hcrf.demonstrating.synthetic import crawl
+from hcrf.training.encoder import word_vectors
 from hcrf_jobs.main import app, main
 from tests.support.outputs import tuples, write
+
+
+@pytest.fixture(scope="session", autouse=True)
+def vectors(pytestconfig):
+    """The default word vectors. They are cached first, so that no test has to reach the hub."""
+    os.environ.setdefault("HCRF_CACHE", str(pytestconfig.rootpath / ".vectors_cache"))
+    return word_vectors("default")
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-FORMAT = 1
+FORMAT = 2
 _MAGIC = b"HCRF"
 _PREFIX = struct.Struct("<4sI32s")
 _SIZE = struct.Struct("<I")
@@ -28,13 +28,16 @@ class FormatError(ValueError):
     """A stored file cannot be loaded. The message is worded to follow the file's name."""
 
 
-def dump(kind: str, facts: Mapping[str, Any], arrays: Arrays) -> bytes:
-    """Serialise JSON `facts` and named arrays. `kind` says what the file is, such as "model"."""
+def dump(kind: str, facts: Mapping[str, Any], arrays: Arrays, version: int = 1) -> bytes:
+    """Serialise JSON `facts` and named arrays. `kind` says what the file is, such as "model".
+
+    `version` is the oldest format that has all that the file holds.
+    """
     stored = {name: a.astype(a.dtype.newbyteorder("<"), copy=False) for name, a in arrays.items()}
     listing = [(name, array.dtype.str, array.shape) for name, array in stored.items()]
     header = json.dumps({"kind": kind, "facts": facts, "arrays": listing}).encode()
     body = b"".join([_SIZE.pack(len(header)), header, *(a.tobytes() for a in stored.values())])
-    return _PREFIX.pack(_MAGIC, FORMAT, hashlib.sha256(body).digest()) + body
+    return _PREFIX.pack(_MAGIC, version, hashlib.sha256(body).digest()) + body
 
 
 def load(kind: str, content: bytes) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:

@@ -67,6 +67,11 @@ class Settings:
     feature_file: str | None = _option(
         None, "Features", "A TOML file of your own gazetteers, patterns and conjunctions."
     )
+    vectors: str = _option(
+        "default",
+        "Features",
+        "The encoder to make word vectors from: a model on Hugging Face, a folder, or `none`.",
+    )
     min_count: int = _option(1, "Features", "Leave out features seen less often than this.", 1)
     max_features: int = _option(200_000, "Features", "Keep at most this many, the commonest.", 1)
     min_weight: float = _option(

@@ -23,7 +23,7 @@ from hcrf.settings.running import LARGE_TO_TRAIN, locations, should_track
 from hcrf.settings.training import Settings
 from hcrf.tracking import Run, start_run
 from hcrf.training.fitting import Fitter
-from hcrf.training.inheritance import features_from, inherited_settings
+from hcrf.training.inheritance import features_from, inherited_settings, vectors_from
 from hcrf.training.monitor import Monitor
 from hcrf.training.procedure import learn
 from hcrf.training.recording import log_training
@@ -191,11 +191,12 @@ class _Folds:
         params: dict[str, Any],
     ) -> Evaluation:
         total, unknown = Tally(), set()
+        vectors = vectors_from(settings, self.init)
         for source in self.sources:
             name = f"hold out {source}" + (f" ({trial})" if trial else "")
             with parent.child(name, params | {"held_out": source}) as run:
                 fitter, monitor = Fitter(self.shards, settings, source), Monitor(run)
-                learnt = learn(fitter, features, monitor, self.init, self.adapt)
+                learnt = learn(fitter, features, monitor, self.init, self.adapt, vectors)
                 parts = [_SourcePart(UnitShare(unit), source) for unit in self.units]
                 counts = score(self.cluster, learnt.model, parts, self.independent)
                 result = summarise(counts, learnt.model)

@@ -1,11 +1,15 @@
 """What a new model takes over from the model given with `--init`."""
 
+import os
 from typing import Any
 
 from hcrf.inference.model import Model
 from hcrf.settings.training import Settings
+from hcrf.training.encoder import word_vectors
 from hcrf.training.feature_file import choose_features
 from hcrf_core.features.templates import FeatureSet
+from hcrf_core.features.word_vectors import WordVectors
+from hcrf_core.model import CoreModel
 
 
 def inherited_settings(old: Model | None) -> dict[str, Any]:
@@ -22,3 +26,10 @@ def features_from(settings: Settings, old: Model | None) -> FeatureSet:
     return choose_features(
         settings, old.engine.layout.design.features if old and same_kind else None
     )
+
+
+def vectors_from(settings: Settings, old: CoreModel | None) -> WordVectors | None:
+    """Return the word vectors that the settings name. By default an old model keeps its own."""
+    if old and "vectors" in old.about and settings.vectors == "default":
+        return old.vectors
+    return word_vectors(os.fspath(settings.vectors))

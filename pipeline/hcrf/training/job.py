@@ -21,7 +21,7 @@ from hcrf.tracking import start_run
 from hcrf.training.adaptation import Adaptation
 from hcrf.training.checkpoint import Checkpoint, job_digest
 from hcrf.training.fitting import Fitter
-from hcrf.training.inheritance import features_from, inherited_settings
+from hcrf.training.inheritance import features_from, inherited_settings, vectors_from
 from hcrf.training.inputs import TrainingInputs
 from hcrf.training.monitor import Monitor
 from hcrf.training.procedure import LearntModel, learn
@@ -84,6 +84,8 @@ def train(
     inputs.add_training(data, old.field_labels if old else [])
     if adapt_to is not None:
         inputs.add_target(adapt_to)
+    start = old.engine if old else None
+    vectors = vectors_from(settings, start)
     checkpoint = None
     if out is not None:
         digest = job_digest(settings, features, reading, inputs.fingerprints(), old)
@@ -91,6 +93,7 @@ def train(
 
     name = "train" if out is None else f"train {PurePath(os.fspath(out)).name}"
     params = settings.resolved() | {"init": old and old.origin}
+    params["vectors"] = vectors.origin if vectors else "none"
     resume = checkpoint.saved.run_id if checkpoint else None
     with start_run(name, params, enabled=tracked, resume=resume) as run:
         with open_cluster(workers, address, large=inputs.large) as cluster:
@@ -104,8 +107,7 @@ def train(
                     run, checkpoint, None if dev is None else inputs.read_dev(dev, labels)
                 )
                 inputs.log_to(run)
-                start = old.engine if old else None
-                learnt = learn(fitter, features, monitor, start, adapting=adapt_to is not None)
+                learnt = learn(fitter, features, monitor, start, adapt_to is not None, vectors)
         return _finish(learnt, fitter.summary, monitor, checkpoint, out, register)
 
 

@@ -14,6 +14,7 @@ from hcrf.training.pooling import pool
 from hcrf_core.crf.layout import WeightLayout
 from hcrf_core.crf.vocabulary import Vocabulary
 from hcrf_core.features.templates import FeatureSet
+from hcrf_core.features.word_vectors import WordVectors
 from hcrf_core.model import CoreModel
 
 log = logging.getLogger("hcrf")
@@ -34,6 +35,7 @@ def learn(
     monitor: Monitor,
     init: CoreModel | None = None,
     adapting: bool = False,
+    vectors: WordVectors | None = None,
 ) -> LearntModel:
     settings, summary = fitter.settings, fitter.summary
     # With fewer rows than the old model saw, some of its rows must be missing. The prior is then
@@ -60,14 +62,16 @@ def learn(
     reference = learn_reference(fit.model, sources, folds)
     if prior_model and kept:
         reference = reference.filled_from(kept, fit.model.states, prior_model.states)
-    used = {name: value for name, value in settings.resolved().items() if name != "feature_file"}
+    paths = ("feature_file", "vectors")
+    used = {name: value for name, value in settings.resolved().items() if name not in paths}
     about = {
         "settings": used,
         "rows": summary.rows + (prior_model.about["rows"] if prior_model else 0),
         "fields": dict(sorted(summary.labels.fields.items())),
+        "vectors": vectors.origin if vectors else None,
         "adapted": bool(adaptation and adaptation.applied),
     }
-    model = replace(fit.model, reference=reference, about=about)
+    model = replace(fit.model, reference=reference, about=about, vectors=vectors)
     return LearntModel(model, fit.step.loss, reason, adaptation, folds)
 
 
