@@ -13,6 +13,7 @@ from hcrf_jobs.options import (
     Independent,
     Init,
     Json,
+    SchemaOption,
     takes,
 )
 
@@ -20,6 +21,7 @@ from hcrf_jobs.options import (
 @takes(SETTINGS_TO_COMPARE, READING, RUNNING, TRACKING)
 def crossval(
     data: Data,
+    schema: SchemaOption = None,
     json: Json = False,
     adapt: Annotated[bool, typer.Option("--adapt", help="Adapt to each held-out source.")] = False,
     independent: Independent = False,
@@ -27,7 +29,9 @@ def crossval(
     **options: Any,
 ) -> None:
     """Hold out one source at a time. Give a setting several values to compare them."""
-    result = hcrf.crossval(data, adapt=adapt, independent=independent, init=init, **options)
+    result = hcrf.crossval(
+        data, schema=schema, adapt=adapt, independent=independent, init=init, **options
+    )
     if json:
         print_json(result.to_dict())
         return

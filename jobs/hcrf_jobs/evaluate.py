@@ -11,7 +11,9 @@ from hcrf_jobs.options import (
     Data,
     Independent,
     Json,
+    MinConfidence,
     ModelOption,
+    SchemaOption,
     takes,
 )
 
@@ -20,8 +22,10 @@ from hcrf_jobs.options import (
 def evaluate(
     data: Data,
     model: ModelOption,
+    schema: SchemaOption = None,
     json: Json = False,
     independent: Independent = False,
+    min_confidence: MinConfidence = None,
     report: Annotated[
         str | None, typer.Option(help="An HTML page to write, with plots and mistaken rows.")
     ] = None,
@@ -32,7 +36,14 @@ def evaluate(
 ) -> None:
     """Score a model on labelled rows."""
     result = hcrf.evaluate(
-        data, model, independent=independent, report=report, log_examples=log_examples, **options
+        data,
+        model,
+        schema=schema,
+        independent=independent,
+        min_confidence=min_confidence,
+        report=report,
+        log_examples=log_examples,
+        **options,
     )
     if json:
         print_json(result.to_dict())

@@ -4,7 +4,7 @@ import typer
 
 import hcrf
 from hcrf_jobs.display import print_json, print_table, safe
-from hcrf_jobs.options import READING, RUNNING, TRACKING, Independent, Json, takes
+from hcrf_jobs.options import READING, RUNNING, TRACKING, Independent, Json, SchemaOption, takes
 
 _SOURCES = 50
 _EXAMPLES = 10
@@ -24,6 +24,7 @@ def promote(
     roll_back: Annotated[
         bool, typer.Option("--roll-back", help="Give the alias back to its previous holder.")
     ] = False,
+    schema: SchemaOption = None,
     json: Json = False,
     independent: Independent = False,
     **options: Any,
@@ -36,6 +37,7 @@ def promote(
         alias=alias,
         margin=margin,
         roll_back=roll_back,
+        schema=schema,
         independent=independent,
         **options,
     )
@@ -64,6 +66,13 @@ def _print_comparison(result: "hcrf.Promotion") -> None:
         header = ["source", "rows", "field F1 was", "is", "token accuracy was", "is"]
         title = f"Version {result.candidate}" + f" against {result.holder}" * bool(result.holder)
         print_table(title, [*header, "fixed", "broken", "worse in"], cells)
+    unknown = [
+        (source, v.holder and v.holder.unknown_left_alone, v.candidate.unknown_left_alone)
+        for source, v in sources[:_SOURCES]
+    ]
+    if unknown := [row for row in unknown if row[1:] != (None, None)]:
+        title = "Fields of a label that the version lacks"
+        print_table(title, ["source", "share left alone was", "is"], unknown)
     for kind in ("fixed", "broken"):
         changes = [getattr(verdict, kind) for _, verdict in sources]
         examples = [

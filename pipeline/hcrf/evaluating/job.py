@@ -16,8 +16,9 @@ from hcrf.data.tables import UnitShare, require_readable
 from hcrf.errors import InputError
 from hcrf.evaluating.scores import Evaluation, unknown_labels
 from hcrf.evaluating.tallying import Tally, tally
-from hcrf.inference.labeller import Labeller, Profiles, build_profiles
-from hcrf.inference.model import ModelLike, load
+from hcrf.inference.labeller import Labeller
+from hcrf.inference.model import ModelLike, check_decoding, load
+from hcrf.schema import Schema, SchemaLike
 from hcrf.settings.keywords import reading_from
 from hcrf.settings.running import LARGE_TO_LABEL, locations, should_track
 from hcrf.tracking import Run, start_run
@@ -30,7 +31,9 @@ def evaluate(
     data: Data,
     model: ModelLike,
     *,
+    schema: SchemaLike | None = None,
     independent: bool = False,
+    min_confidence: float | None = None,
     report: storage.Location | None = None,
     log_examples: bool = False,
     workers: int | None = None,
@@ -40,7 +43,9 @@ def evaluate(
 ) -> Evaluation:
     """Score `model` on labelled `data`. A model that segments sees only the raw strings.
 
+    schema: a schema file, or a dict of its shape, with the sources' pins and reading options.
     independent: label each row by itself, without evidence from the rest of its source.
+    min_confidence: leave fields below it unlabelled, as `label` does.
     report: an HTML file to write, with scores, plots and mistaken rows. It is logged to MLflow too.
     log_examples: keep those rows in the copy that goes to a shared MLflow server.
     options: those of `Reading`.
@@ -51,23 +56,33 @@ def evaluate(
         storage.check_writable(report)
     elif log_examples:
         raise InputError("--log-examples needs --report.")
+    check_decoding(min_confidence)
     loaded = load(model)
+    schema = loaded.schema(schema)
     found = plan(
         data,
         reading_from(options),
         labelled=True,
         segments=loaded.segments,
         labels=loaded.field_labels,
+        schema=schema,
     )
     require_readable(found)
-    params = {"model": loaded.origin, "model_digest": loaded.digest, "independent": independent}
+    params = {
+        "model": loaded.origin,
+        "model_digest": loaded.digest,
+        "independent": independent,
+        "min_confidence": min_confidence,
+    }
     with (
         start_run("evaluate", params, enabled=should_track(track, by_default=False)) as run,
         open_cluster(workers, address, large=found.size > LARGE_TO_LABEL) as cluster,
     ):
         cluster.check_visible(locations(data))
         parts = [UnitShare(unit) for unit in found.units]
-        counts = score(cluster, loaded.engine, parts, independent, mistakes=report is not None)
+        counts = score(
+            cluster, loaded.engine, parts, independent, report is not None, min_confidence, schema
+        )
         result = summarise(counts, loaded.engine)
         if counts.lost_spans:
             log.warning(
@@ -96,24 +111,19 @@ def score(
     parts: Sequence[Iterable[pa.Table]],
     independent: bool = False,
     mistakes: bool = False,
+    min_confidence: float | None = None,
+    schema: Schema | None = None,
 ) -> Tally:
-    profiles = {} if independent or model.graph.segment else build_profiles(cluster, model, parts)
+    labeller = Labeller.for_scoring(cluster, model, parts, independent, min_confidence, schema)
     total = Tally()
-    with closing(cluster.map(_tally_part, parts, model, profiles, mistakes)) as tallies:
+    with closing(cluster.map(tally, parts, labeller, mistakes)) as tallies:
         for counts in tallies:
             total.add(counts)
     return total
 
 
-def _tally_part(
-    part: Iterable[pa.Table], model: CoreModel, profiles: Profiles, mistakes: bool
-) -> Tally:
-    return tally(part, Labeller(model, profiles), mistakes)
-
-
 def summarise(counts: Tally, model: CoreModel) -> Evaluation:
-    states = model.states
-    return Evaluation.of(counts, unknown_labels(counts, states.field_labels, states.token_labels))
+    return Evaluation.of(counts, unknown_labels(counts, model.states.token_labels))
 
 
 def log_evaluation(run: Run, result: Evaluation, prefix: str = "") -> None:

@@ -33,6 +33,8 @@ class ComparedBatch:
     rows: pa.Table
     batch: Batch
     prediction: Prediction
+    model: CoreModel
+    min_confidence: float | None
     comparison: Comparison
 
     def mistakes(self, level: str) -> Iterator[tuple[MistakeKind, Ints, Ints]]:
@@ -46,12 +48,12 @@ class ComparedBatch:
 
 
 def compare_batches(table: pa.Table, labeller: Labeller) -> Iterator[ComparedBatch]:
-    for rows, batch, prediction in labeller.predictions(table):
+    for rows, batch, prediction, model in labeller.predictions(table):
         try:
-            comparison = compare(batch, prediction, labeller.model.states)
+            comparison = compare(batch, prediction, model.states, labeller.min_confidence)
         except RowError as error:
             raise InputError(f"{locate_row(rows, error.row)}: {error}.") from None
-        yield ComparedBatch(rows, batch, prediction, comparison)
+        yield ComparedBatch(rows, batch, prediction, model, labeller.min_confidence, comparison)
 
 
 @dataclass(frozen=True)
@@ -89,8 +91,8 @@ class Mistakes:
     rows: MistakenRows = field(default_factory=dict)
 
     @classmethod
-    def of(cls, compared: ComparedBatch, model: CoreModel, whole_rows: bool) -> "Mistakes":
-        return cls(_examples(compared), _mistaken_rows(compared, model) if whole_rows else {})
+    def of(cls, compared: ComparedBatch, whole_rows: bool) -> "Mistakes":
+        return cls(_examples(compared), _mistaken_rows(compared) if whole_rows else {})
 
     def add(self, other: "Mistakes") -> None:
         _keep_lowest(self.examples, other.examples, "text", _EXAMPLES)
@@ -126,16 +128,19 @@ def _examples(compared: ComparedBatch) -> Examples:
     return found
 
 
-def _mistaken_rows(compared: ComparedBatch, model: CoreModel) -> MistakenRows:
+def _mistaken_rows(compared: ComparedBatch) -> MistakenRows:
     """Take the rows with the lowest hashes. Token mistakes count only if all fields are right."""
-    rows, batch = compared.rows, compared.batch
+    rows, batch, model = compared.rows, compared.batch, compared.model
     prediction, comparison = compared.prediction, compared.comparison
-    columns = output_columns(model, batch, prediction, 0.0, np.ones(len(batch.texts), bool))
+    has_text = np.ones(len(batch.texts), bool)
+    columns = output_columns(model, batch, prediction, compared.min_confidence, has_text)
     predicted, keys = to_arrow(columns["fields"]), batch.keys()
     shown = output_fields(batch, prediction, prediction.fields, model.states)
     differs = comparison.fields.gold != comparison.fields.predicted
     wrong_predicted = set(np.append(shown.output_index, -1)[comparison.guesses[differs]].tolist())
     wrong_gold = set(comparison.origins[differs].tolist())
+    if prediction.origin is not None:  # Given fields are output one for one.
+        wrong_predicted = wrong_gold
 
     def flagged(fields: pa.ListScalar, first: int, wrong: set[int]) -> list[dict[str, Any]]:
         return [each | {"wrong": i in wrong} for i, each in enumerate(fields.as_py(), first)]

@@ -11,10 +11,11 @@ import numpy as np
 from hcrf.errors import InputError
 from hcrf.evaluating.mistakes import Example
 from hcrf.evaluating.tallying import BINS, LEVELS, Pair, Source, Tally
+from hcrf_core.crf.metrics import LEFT_ALONE
 from hcrf_core.crf.states import OUTSIDE
-from hcrf_core.text.batch import BETWEEN
 
 NO_SOURCE = "(no source)"
+_NO_LABEL = (None, LEFT_ALONE)
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Scores:
     field_token_accuracy: float | None  # Tokens that lie in a field of the right label.
     row_accuracy: float | None  # Rows with every field right.
     calibration_error: float | None  # Expected, over ten equal bins of field confidence.
+    unknown_left_alone: float | None  # Over fields whose gold label the model lacks.
 
     # The main scores, with their headings in tables.
     TITLES: ClassVar[dict[str, str]] = {
@@ -40,6 +42,7 @@ class Scores:
         "span_f1": "span F1",
         "row_accuracy": "whole rows",
         "calibration_error": "calibration error",
+        "unknown_left_alone": "unknown left alone",
     }
 
     def measures(self) -> dict[str, float | None]:
@@ -57,7 +60,7 @@ class LabelScores:
 
 @dataclass(frozen=True)
 class Confusion:
-    """`predicted` is None where a gold field's boundaries were missed."""
+    """`predicted` is None where a gold field's boundaries were missed, or may be `LEFT_ALONE`."""
 
     gold: str
     predicted: str | None
@@ -90,10 +93,19 @@ class Evaluation:
             for (source, pair), count in by_source.items():
                 pairs[source][level][pair] += count
                 every[level][pair] += count
+        all_lacked: Counter[bool] = Counter()
+        lacked: dict[Source, Counter[bool]] = defaultdict(Counter)
+        for (source, _, alone), count in counts.lacked.items():
+            lacked[source][alone] += count
+            all_lacked[alone] += count
         nothing = np.zeros((BINS, 3))
         sources = {
             NO_SOURCE if s is None else s: _scores(
-                pairs[s], counts.rows[s, True], counts.rows[s, False], counts.bins.get(s, nothing)
+                pairs[s],
+                counts.rows[s, True],
+                counts.rows[s, False],
+                counts.bins.get(s, nothing),
+                lacked[s],
             )
             for s in sorted(pairs, key=lambda source: source or "")
         }
@@ -107,7 +119,7 @@ class Evaluation:
             if gold is not None and gold != predicted
         ]
         return cls(
-            _scores(every, right, wrong, bins),
+            _scores(every, right, wrong, bins, all_lacked),
             _mean(list(sources.values())),
             sources,
             min(
@@ -130,6 +142,8 @@ class Evaluation:
         """Field labels, and counts by gold and predicted label; boundary errors are left out."""
         labels = list(self.field_labels)
         matrix = np.diag([round(s.gold * (s.recall or 0)) for s in self.field_labels.values()])
+        if any(confusion.predicted == LEFT_ALONE for confusion in self.confusions):
+            labels, matrix = [*labels, LEFT_ALONE], np.pad(matrix, (0, 1))
         for confusion in self.confusions:
             if confusion.predicted is not None:
                 matrix[labels.index(confusion.gold), labels.index(confusion.predicted)] = (
@@ -138,14 +152,10 @@ class Evaluation:
         return labels, matrix
 
 
-def unknown_labels(counts: Tally, field_labels: list[str], token_labels: list[str]) -> set[str]:
-    known = {"fields": {*field_labels, BETWEEN}, "spans": {*token_labels, OUTSIDE}}
-    return {
-        gold
-        for level in (known if token_labels else ["fields"])
-        for _, (gold, _) in counts.pairs[level]
-        if gold is not None and gold not in known[level]
-    }
+def unknown_labels(counts: Tally, token_labels: list[str]) -> set[str]:
+    """The gold labels that a model lacks. Spans count only if it has some token labels."""
+    spans = {gold for _, (gold, _) in counts.pairs["spans"] if gold and token_labels}
+    return {label for _, label, _ in counts.lacked} | (spans - {*token_labels, OUTSIDE})
 
 
 def _ratio(part: float, whole: float) -> float | None:
@@ -157,7 +167,7 @@ def _label_scores(pairs: Iterable[tuple[Pair, int]], label: str | None = None) -
     right = gold = predicted = 0
     for (truth, prediction), count in pairs:
         is_gold, is_predicted = (
-            name == label if label else name is not None for name in (truth, prediction)
+            name == label if label else name not in _NO_LABEL for name in (truth, prediction)
         )
         gold, predicted = gold + count * is_gold, predicted + count * is_predicted
         right += count * (is_gold and truth == prediction)
@@ -171,11 +181,13 @@ def _label_scores(pairs: Iterable[tuple[Pair, int]], label: str | None = None) -
 
 
 def _by_label(pairs: Counter[Pair]) -> dict[str, LabelScores]:
-    labels = sorted({label for pair in pairs for label in pair if label is not None})
+    labels = sorted({label for pair in pairs for label in pair if label and label != LEFT_ALONE})
     return {label: _label_scores(pairs.items(), label) for label in labels}
 
 
-def _scores(pairs: dict[str, Counter[Pair]], right: int, wrong: int, bins: np.ndarray) -> Scores:
+def _scores(
+    pairs: dict[str, Counter[Pair]], right: int, wrong: int, bins: np.ndarray, lacked: Counter[bool]
+) -> Scores:
     found, tokens, spans, field_tokens = (_label_scores(pairs[level].items()) for level in LEVELS)
     inside = _label_scores(item for item in pairs["tokens"].items() if item[0][0] != OUTSIDE)
     error = _ratio(np.abs(bins[:, 1] - bins[:, 2]).sum(), bins[:, 0].sum())
@@ -190,6 +202,7 @@ def _scores(pairs: dict[str, Counter[Pair]], right: int, wrong: int, bins: np.nd
         field_tokens.recall,
         _ratio(right, right + wrong),
         error,
+        _ratio(lacked[True], lacked.total()),
     )
 
 

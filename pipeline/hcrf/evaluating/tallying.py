@@ -11,7 +11,7 @@ from hcrf.data.tables import column, locate_row, number
 from hcrf.evaluating.mistakes import ComparedBatch, Mistakes, compare_batches
 from hcrf.inference.labeller import Labeller
 from hcrf_core.base.arrays import Ints
-from hcrf_core.crf.metrics import Outcomes
+from hcrf_core.crf.metrics import LEFT_ALONE, Outcomes
 
 BINS = 10
 _ROWS_NAMED = 5
@@ -30,6 +30,8 @@ class Tally:
     )
     # Rows by source and by whether all their fields are right.
     rows: Counter[tuple[Source, bool]] = field(default_factory=Counter)
+    # Fields whose gold label the model lacks: by source, label, and whether they were left alone.
+    lacked: Counter[tuple[Source, str, bool]] = field(default_factory=Counter)
     # By source and tenth of confidence: fields, their summed confidence, and how many were right.
     bins: dict[Source, np.ndarray] = field(default_factory=dict)
     mistakes: Mistakes = field(default_factory=Mistakes)
@@ -40,6 +42,7 @@ class Tally:
         for level, counts in other.pairs.items():
             self.pairs[level].update(counts)
         self.rows.update(other.rows)
+        self.lacked.update(other.lacked)
         for source, bins in other.bins.items():
             self.bins[source] = self.bins.get(source, 0) + bins
         self.mistakes.add(other.mistakes)
@@ -53,7 +56,7 @@ def tally(tables: Iterable[pa.Table], labeller: Labeller, mistakes: bool = False
     for table in tables:
         for compared in compare_batches(table, labeller):
             total.add(count_outcomes(compared))
-            total.mistakes.add(Mistakes.of(compared, labeller.model, whole_rows=mistakes))
+            total.mistakes.add(Mistakes.of(compared, whole_rows=mistakes))
     return total
 
 
@@ -75,7 +78,11 @@ def count_outcomes(compared: ComparedBatch) -> Tally:
         found.rows[sources[source], bool(right)] += count
 
     outcomes, confidences = comparison.fields, comparison.confidences
-    made = outcomes.predicted >= 0
+    alone = outcomes.predicted == outcomes.names.index(LEFT_ALONE)
+    lacked = (each[comparison.lacked] for each in (source_of[outcomes.rows], outcomes.gold, alone))
+    for (source, gold, left), count in _combinations(*lacked):
+        found.lacked[sources[source], outcomes.names[gold], bool(left)] += count
+    made = (outcomes.predicted >= 0) & ~alone
     bins = np.zeros((len(sources) * BINS, 3))
     at = source_of[outcomes.rows[made]] % len(sources) * BINS
     at += np.minimum(confidences[made] * BINS, BINS - 1).astype(int)

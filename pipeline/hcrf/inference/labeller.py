@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing
-from itertools import chain
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +16,13 @@ from hcrf.data.arrays import from_numpy, lists, strings, to_numpy
 from hcrf.data.sampling import MAX_SOURCES, by_source, sample
 from hcrf.data.tables import column, keep, number, regroup, to_batch
 from hcrf.inference.output import output_columns, to_arrow
+from hcrf.schema import Schema
 from hcrf_core.base.arrays import Bools, Ints
 from hcrf_core.crf.prediction import Prediction
 from hcrf_core.model import CoreModel
 from hcrf_core.predicting import predict
 from hcrf_core.sources.evidence import MIN_ROWS, SAMPLE_ROWS, Profile
+from hcrf_core.sources.pins import Pins
 from hcrf_core.text.batch import Batch
 
 log = logging.getLogger("hcrf")
@@ -34,6 +37,7 @@ def build_profiles(
     model: CoreModel,
     parts: Iterable[Iterable[pa.Table]],
     skip: Collection[str] = (),
+    schema: Schema | None = None,
 ) -> dict[str, bytes]:
     """Read the parts through, and profile each source that has enough rows of fields."""
     with closing(cluster.map(_sample_part, parts, frozenset(skip))) as samples:
@@ -42,7 +46,8 @@ def build_profiles(
     if len(found) >= MAX_SOURCES:
         log.warning("Only %d sources lend their rows evidence; that is the limit.", MAX_SOURCES)
     batches = {source: to_batch(rows) for source, rows in found if len(rows) >= MIN_ROWS}
-    with closing(cluster.map(_profile, batches.values(), model)) as profiles:
+    tasks = [(batch, (schema or Schema()).for_source(s).pin) for s, batch in batches.items()]
+    with closing(cluster.map(_profile, tasks, model)) as profiles:
         return {source: p for source, p in zip(batches, profiles, strict=True) if p}
 
 
@@ -58,13 +63,29 @@ def _sample_part(part: Iterable[pa.Table], skip: Collection[str]) -> list[pa.Tab
     return sample(map(wanted, part), SAMPLE_ROWS)
 
 
-def _profile(batch: Batch, model: CoreModel) -> bytes | None:
-    profile = model.profile(batch.copy())
+def _profile(task: tuple[Batch, Pins], model: CoreModel) -> bytes | None:
+    batch, pins = task
+    profile = model.with_labels(pins.values()).profile(batch.copy(), pins)
     return profile.to_bytes() if profile else None
 
 
 def _has_fields(table: pa.Table) -> Bools:
     return to_numpy(pc.list_value_length(column(table, "fields"))) > 0
+
+
+class PredictedRows(NamedTuple):
+    rows: pa.Table
+    batch: Batch
+    prediction: Prediction
+    model: CoreModel  # It has the labels that are pinned in these rows' source too.
+
+
+class _Group(NamedTuple):
+    """What the rows of one batch have in common."""
+
+    raw: bool = False
+    profiled: str | None = None  # Their source, if it has a profile.
+    pins: tuple[tuple[str, str], ...] = ()
 
 
 class Labeller:
@@ -76,70 +97,88 @@ class Labeller:
         profiles: Profiles,
         min_confidence: float | None = None,
         top_k: int = 1,
+        schema: Schema | None = None,
     ) -> None:
-        self.model, self._stored = model, profiles
-        self._min_confidence, self._top_k = min_confidence, top_k
+        self.model, self._stored, self._user_schema = model, profiles, schema or Schema()
+        self.min_confidence, self._top_k = min_confidence, top_k
         self._profiles: dict[str, Profile] = {}
+        self._models: dict[frozenset[str], CoreModel] = {}
+
+    @classmethod
+    def for_scoring(
+        cls,
+        cluster: Cluster,
+        model: CoreModel,
+        parts: Iterable[Iterable[pa.Table]],
+        independent: bool,
+        min_confidence: float | None = None,
+        schema: Schema | None = None,
+    ) -> "Labeller":
+        """Profile the sources of gold-labelled parts, unless the model will see only raw text."""
+        alone = independent or model.graph.segment
+        profiles = {} if alone else build_profiles(cluster, model, parts, schema=schema)
+        return cls(model, profiles, min_confidence, schema=schema)
 
     @property
     def schema(self) -> pa.Schema:
         """The schema of the table that `label` returns."""
         nothing = [lists([], pa.nulls(0, FIELDS.value_type)), strings([])]
         table = pa.Table.from_arrays(nothing, ["fields", "text"])
-        return self._labelled(table, *self._predict(table, False, None, False)).schema
+        return self._labelled(self._predict(table, _Group(), False)).schema
 
     def label(self, table: pa.Table) -> pa.Table:
         """Return each row's `confidence`, `fields` and, with a top-k above 1, `alternatives`."""
         raw = ~_has_fields(table) & self.model.graph.segment
         order, found = self._by_group(table, raw, labelled=False)
-        parts = [self._labelled(*part) for part in found]
+        parts = list(map(self._labelled, found))
         result = pa.concat_tables(parts) if parts else self.schema.empty_table()
         return result if order is None else result.take(from_numpy(order.argsort()))
 
-    def predictions(self, table: pa.Table) -> Iterator[tuple[pa.Table, Batch, Prediction]]:
+    def predictions(self, table: pa.Table) -> Iterator[PredictedRows]:
         """Predict gold-labelled rows in batches, in any order. A segmenter sees only raw text."""
         raw = np.full(len(table), self.model.graph.segment)
         return self._by_group(table, raw, labelled=True)[1]
 
     def _by_group(
         self, table: pa.Table, raw: Bools, *, labelled: bool
-    ) -> tuple[Ints | None, Iterator[tuple[pa.Table, Batch, Prediction]]]:
-        """Predict rows in groups that share a profile. Also return their order, if it changed."""
+    ) -> tuple[Ints | None, Iterator[PredictedRows]]:
+        """Predict rows in groups. Also return the order of the rows, if it changed."""
         names, sources = number(column(table, "source"))
-        profiled = np.array([*(name in self._stored for name in names), False])[sources]
-        # A row's group is its source if that has a profile, -1 if not, and -2 for a raw string.
-        groups, order = np.where(raw, -2, np.where(profiled, sources, -1)), None
+        numbers = {_Group(raw=True): 0}
+        of_source = [numbers.setdefault(self._group(n), len(numbers)) for n in [*names, None]]
+        groups, kinds, order = np.where(raw, 0, np.array(of_source)[sources]), list(numbers), None
         if np.count_nonzero(groups[1:] != groups[:-1]) > len(names) + 1:
             order = groups.argsort(kind="stable")
             table, groups = table.take(from_numpy(order)), groups[order]
-        starts = np.flatnonzero(np.diff(groups, prepend=-3)).tolist()
+        starts = np.flatnonzero(np.diff(groups, prepend=-1)).tolist()
         size = _SCORES_A_BATCH // max(len(self.model.layout.design.output_tags), 32) // self._top_k
         return order, (
-            (
-                rows,
-                *self._predict(
-                    rows,
-                    groups[low] == -2,
-                    names[groups[low]] if groups[low] >= 0 else None,
-                    labelled,
-                ),
-            )
-            for low, high in zip(starts, [*starts[1:], len(table)], strict=False)
+            self._predict(rows, kinds[groups[low]], labelled)
+            for low, high in pairwise([*starts, len(table)])
             for rows in regroup([table[low:high]], max(size, 1))
         )
 
-    def _predict(
-        self, rows: pa.Table, raw: bool, source: str | None, labelled: bool
-    ) -> tuple[Batch, Prediction]:
+    def _group(self, source: str | None) -> _Group:
+        pins = tuple(self._user_schema.for_source(source).pin.items())
+        return _Group(False, source if source in self._stored else None, pins)
+
+    def _predict(self, rows: pa.Table, group: _Group, labelled: bool) -> PredictedRows:
+        source, pins = group.profiled, dict(group.pins)
         if source is not None and source not in self._profiles:
             self._profiles[source] = Profile.from_bytes(self._stored[source])
         profile = None if source is None else self._profiles[source]
-        batch = to_batch(rows, labelled=labelled)
-        return batch, predict(self.model, batch, raw=bool(raw), profile=profile, k=self._top_k)
+        # Only a source's own pins add labels to the model, so that they touch no other source.
+        added = frozenset(pins.values()).difference(self.model.states.field_labels)
+        if added not in self._models:
+            self._models[added] = self.model.with_labels(added)
+        model, batch = self._models[added], to_batch(rows, labelled=labelled)
+        prediction = predict(model, batch, raw=group.raw, profile=profile, pins=pins, k=self._top_k)
+        return PredictedRows(rows, batch, prediction, model)
 
-    def _labelled(self, rows: pa.Table, batch: Batch, prediction: Prediction) -> pa.Table:
+    def _labelled(self, predicted: PredictedRows) -> pa.Table:
+        rows, batch, prediction, model = predicted
         has_text = to_numpy(column(rows, "fields").flatten().field("text").is_valid())
-        columns = output_columns(self.model, batch, prediction, self._min_confidence, has_text)
+        columns = output_columns(model, batch, prediction, self.min_confidence, has_text)
         return pa.Table.from_arrays(
             [to_arrow(values) for values in columns.values()], list(columns)
         )

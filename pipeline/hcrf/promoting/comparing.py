@@ -14,7 +14,8 @@ from hcrf.data.tables import UnitShare, column, locate_row, number
 from hcrf.evaluating.mistakes import Mistakes, compare_batches
 from hcrf.evaluating.scores import NO_SOURCE
 from hcrf.evaluating.tallying import Tally, count_outcomes
-from hcrf.inference.labeller import Labeller, Profiles, build_profiles
+from hcrf.inference.labeller import Labeller
+from hcrf.schema import Schema
 from hcrf_core.base.arrays import Ints
 from hcrf_core.model import CoreModel
 
@@ -60,24 +61,24 @@ class VersionComparison:
 
 
 def compare_versions(
-    cluster: Cluster, models: list[CoreModel], parts: Sequence[UnitShare], independent: bool
+    cluster: Cluster,
+    models: list[CoreModel],
+    parts: Sequence[UnitShare],
+    independent: bool,
+    schema: Schema,
 ) -> VersionComparison:
-    versions = [
-        (model, {} if independent or model.graph.segment else build_profiles(cluster, model, parts))
-        for model in models
+    labellers = [
+        Labeller.for_scoring(cluster, m, parts, independent, schema=schema) for m in models
     ]
     total = VersionComparison([Tally() for _ in models])
-    with closing(cluster.map(_compare_on_part, parts, versions)) as comparisons:
+    with closing(cluster.map(_compare_on_part, parts, labellers)) as comparisons:
         for comparison in comparisons:
             total.add(comparison)
     return total
 
 
-def _compare_on_part(
-    part: UnitShare, versions: list[tuple[CoreModel, Profiles]]
-) -> VersionComparison:
-    labellers = [Labeller(*version) for version in versions]
-    total = VersionComparison([Tally() for _ in versions])
+def _compare_on_part(part: UnitShare, labellers: list[Labeller]) -> VersionComparison:
+    total = VersionComparison([Tally() for _ in labellers])
     for table in part:
         table = table.append_column("position", from_numpy(np.arange(len(table))))
         graded = [_grade(table, labeller) for labeller in labellers]
@@ -96,7 +97,7 @@ def _grade(table: pa.Table, labeller: Labeller) -> _GradedRows:
     graded = _GradedRows(Tally(), np.full(len(table), _RIGHT), np.empty((len(table), 2), object))
     for compared in compare_batches(table, labeller):
         graded.tally.add(count_outcomes(compared))
-        graded.tally.mistakes.add(Mistakes.of(compared, labeller.model, whole_rows=False))
+        graded.tally.mistakes.add(Mistakes.of(compared, whole_rows=False))
         positions = to_numpy(column(compared.rows, "position"))
         for grade, level in [(_TOKEN_WRONG, "tokens"), (_FIELD_WRONG, "fields")]:
             earliest = np.full(len(positions), np.inf)

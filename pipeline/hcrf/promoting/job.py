@@ -12,6 +12,7 @@ from hcrf.evaluating.job import log_evaluation, summarise
 from hcrf.evaluating.scores import Evaluation, Scores
 from hcrf.inference.model import Model, load
 from hcrf.promoting.comparing import Changes, VersionComparison, compare_versions
+from hcrf.schema import SchemaLike
 from hcrf.settings.keywords import reading_from
 from hcrf.settings.running import LARGE_TO_LABEL, locations, should_track
 
@@ -51,6 +52,7 @@ def promote(
     alias: str = "champion",
     margin: float = 0.0,
     roll_back: bool = False,
+    schema: SchemaLike | None = None,
     independent: bool = False,
     workers: int | None = None,
     address: str | None = None,
@@ -63,6 +65,7 @@ def promote(
     than `margin` below the holder's. An alias with no holder needs no data.
 
     roll_back: give the alias back to its previous holder instead.
+    schema: a schema file, or a dict of its shape. Its pins apply to both versions.
     options: those of `Reading`.
     """
     reading = reading_from(options)
@@ -83,14 +86,21 @@ def promote(
     tracked = should_track(track, by_default=False)
     with tracking.start_run(f"promote {name}", params, enabled=tracked) as run:
         if data is not None:
-            labels = candidate.field_labels
-            found = plan(data, reading, labelled=True, segments=candidate.segments, labels=labels)
+            labels, schema = candidate.field_labels, candidate.schema(schema)
+            found = plan(
+                data,
+                reading,
+                labelled=True,
+                segments=candidate.segments,
+                labels=labels,
+                schema=schema,
+            )
             require_readable(found)
             with open_cluster(workers, address, large=found.size > LARGE_TO_LABEL) as cluster:
                 cluster.check_visible(locations(data))
                 parts = [UnitShare(unit) for unit in found.units]
                 comparison = compare_versions(
-                    cluster, [model.engine for model in models], parts, independent
+                    cluster, [model.engine for model in models], parts, independent, schema
                 )
             scores = [
                 summarise(t, m.engine) for t, m in zip(comparison.tallies, models, strict=True)

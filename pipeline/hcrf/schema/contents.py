@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 from hcrf.schema.lines import Origin
@@ -52,13 +53,22 @@ class Schema:
     sources: Mapping[str, SourceSettings] = field(default_factory=dict)  # By name or glob.
     origin: Origin = field(default=Origin(), compare=False, repr=False)
 
-    def for_source(self, name: str) -> SourceSettings:
-        """The tables that match a source, merged key by key.
+    @cached_property
+    def _globs(self) -> list[str]:
+        return [name for name in self.sources if set(name) & set("*?[")]
 
-        A later glob wins over an earlier one, and the exact name wins over every glob.
+    def tables_for(self, name: str | None) -> list[str]:
+        """The headings of the tables that match a source, with the one that wins last.
+
+        A later glob wins over an earlier one, and the exact name wins over every glob. Rows that
+        have no source are matched by `*`.
         """
-        tables = [s for glob, s in self.sources.items() if glob != name and fnmatchcase(name, glob)]
-        tables.append(self.sources.get(name, SourceSettings()))
+        globs = [glob for glob in self._globs if glob != name and fnmatchcase(name or "", glob)]
+        return [*globs, name] if name and name in self.sources else globs
+
+    def for_source(self, name: str | None) -> SourceSettings:
+        """The tables that match a source, merged key by key."""
+        tables = [self.sources[heading] for heading in self.tables_for(name)]
         return SourceSettings(
             *(
                 {key: value for table in tables for key, value in getattr(table, f.name).items()}

@@ -51,7 +51,7 @@ def _outcomes(
     assert model.reference is not None
     ordered = replace(model, reference=replace(model.reference, order=order))
     prediction, signs = predict_with_signs(ordered, batch, model.graph.segment, profile, 1, True)
-    comparison = compare(batch, prediction, model.states)
+    comparison = compare(batch, prediction, model.states, min_confidence=0.0)
     made = comparison.guesses >= 0
     fields, right = comparison.guesses[made], comparison.fields.gold == comparison.fields.predicted
     return np.asarray(signs)[fields], prediction.fields.confidences[fields], right[made]

@@ -17,6 +17,7 @@ from hcrf.evaluating.job import log_evaluation, score, summarise
 from hcrf.evaluating.scores import Evaluation
 from hcrf.evaluating.tallying import Tally
 from hcrf.inference.model import ModelLike, load
+from hcrf.schema import Schema, SchemaLike, load_schema
 from hcrf.settings.keywords import sort_options
 from hcrf.settings.reading import Reading
 from hcrf.settings.running import LARGE_TO_TRAIN, locations, should_track
@@ -71,6 +72,7 @@ class CrossValidation:
 def crossval(
     data: Data,
     *,
+    schema: SchemaLike | None = None,
     adapt: bool = False,
     independent: bool = False,
     init: ModelLike | None = None,
@@ -81,6 +83,7 @@ def crossval(
 ) -> CrossValidation:
     """Hold out one source at a time, train on the rest and score it.
 
+    schema: a schema file, or a dict of its shape. A held-out source is scored with its pins.
     adapt: adapt each model to the held-out source's rows, without their labels.
     independent: label each held-out row by itself.
     init: a model to start each fit from. It should have seen none of these sources.
@@ -103,7 +106,8 @@ def crossval(
     segments = any(settings.segment for settings, _ in sorted_options)
     features = [features_from(settings, old) for settings, _ in sorted_options]
     labels = old.field_labels if old else []
-    found = plan(data, reading, labelled=True, segments=segments, labels=labels)
+    schema = old.schema(schema) if old else load_schema(schema or {})
+    found = plan(data, reading, labelled=True, segments=segments, labels=labels, schema=schema)
     require_readable(found)
     if old:
         log.warning("The scores are too high for any source that the --init model was trained on.")
@@ -124,7 +128,7 @@ def crossval(
             Shard, [(parts,) for parts in share_out(found.units, cluster.workers)]
         ) as shards:
             sources, start = _sources(shards, first), old.engine if old else None
-            folds = _Folds(cluster, shards, found.units, sources, adapt, independent, start)
+            folds = _Folds(cluster, shards, found.units, sources, adapt, independent, start, schema)
             trials = []
             for (settings, _), feature_set, logged in zip(
                 sorted_options, features, tried, strict=True
@@ -181,6 +185,7 @@ class _Folds:
     adapt: bool
     independent: bool
     init: CoreModel | None
+    schema: Schema
 
     def run(
         self,
@@ -198,7 +203,9 @@ class _Folds:
                 fitter, monitor = Fitter(self.shards, settings, source), Monitor(run)
                 learnt = learn(fitter, features, monitor, self.init, self.adapt, vectors)
                 parts = [_SourcePart(UnitShare(unit), source) for unit in self.units]
-                counts = score(self.cluster, learnt.model, parts, self.independent)
+                counts = score(
+                    self.cluster, learnt.model, parts, self.independent, schema=self.schema
+                )
                 result = summarise(counts, learnt.model)
                 log_training(run, learnt, fitter.summary, monitor.iterations)
                 log_evaluation(run, result)

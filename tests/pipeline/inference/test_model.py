@@ -123,7 +123,7 @@ def test_abstaining_keeps_the_confidence(model):
     assert unsure == sure | {"label": None, "spans": None}
 
 
-@pytest.mark.parametrize("rows", ["76°F", ["76°F"], [{"text": "76°F"}], [["\ud800"]]])
+@pytest.mark.parametrize("rows", ["76°F", ["76°F"], [["\ud800"]]])
 def test_rows_of_the_wrong_form_are_refused(model, rows):
     with pytest.raises(hcrf.InputError):
         model.label(rows)

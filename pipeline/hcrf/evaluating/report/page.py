@@ -14,6 +14,7 @@ from hcrf.evaluating.scores import Evaluation, Scores
 from hcrf.evaluating.tallying import Tally
 from hcrf.inference.model import Model
 from hcrf.inference.spans import merged_spans
+from hcrf_core.crf.metrics import LEFT_ALONE
 from hcrf_core.crf.states import OUTSIDE
 
 _SOURCES, _MATRIX_LABELS = 100, 40
@@ -43,6 +44,7 @@ def render(result: Evaluation, counts: Tally, model: Model, examples: bool = Tru
         ],
         examples=examples,
         outside=OUTSIDE,
+        left_alone=LEFT_ALONE,
     ).encode()
 
 
