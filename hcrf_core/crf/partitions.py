@@ -1,4 +1,8 @@
-"""Sums of log Z over rows, with their gradients. The likelihood is a difference of two of these."""
+"""Sums of log Z over rows, with their gradients. The likelihood is a difference of two of these.
+
+Threads score pieces of a batch and run their lattices. The calling thread alone adds the results to
+the gradient, in order, so the sums do not depend on the number of threads.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,17 +11,21 @@ import numpy as np
 
 from hcrf_core.base.arrays import Floats, Ints, runs
 from hcrf_core.base.simd import add_rows, aligned
+from hcrf_core.base.threads import in_order
 from hcrf_core.crf.encoding import Encoded
 from hcrf_core.crf.scoring import Gradient, Potentials
 from hcrf_core.lattice.chain import Forward, SinglePathForward
+from hcrf_core.lattice.recursions import Counts
 from hcrf_core.lattice.segment_graph import SegmentGraph
-from hcrf_core.lattice.segmenter import Segmenter
+from hcrf_core.lattice.segmenter import Segmented, Segmenter
 
 # Scores are made and used about this many at a time, which keeps them in the processor's cache.
 SCORES_AT_ONCE = 1 << 17
 # Up to this many floats of forward messages are kept for the backward pass. The rest are
 # recomputed, which bounds the memory.
 MESSAGES_KEPT = 24 << 20
+
+Piece = tuple[int, int]  # The first of some consecutive sequences or rows, and their stop.
 
 
 class ExtraScores(NamedTuple):
@@ -56,12 +64,15 @@ class _Sequences:
     tokens: Ints
     added: ExtraScores | None
 
-    def _scores(self, work: BatchPass, low: int, high: int) -> tuple[Ints, Floats]:
-        part = slice(self.offsets[low], self.offsets[high])
+    def _tokens(self, piece: Piece) -> Ints:
+        return self.tokens[self.offsets[piece[0]] : self.offsets[piece[1]]]
+
+    def _scores(self, work: BatchPass, piece: Piece) -> Floats:
+        part = slice(self.offsets[piece[0]], self.offsets[piece[1]])
         scores = work.scores(self.tokens[part])
         if self.added:
             add_rows(scores, np.arange(len(scores)), self.added.table, self.added.rows[part])
-        return self.tokens[part], scores
+        return scores
 
 
 @dataclass(frozen=True)
@@ -78,41 +89,50 @@ class TuplePartition(_Sequences):
 
     def evaluate(self, work: BatchPass, sign: float) -> float:
         """Return `sign` times the rows' summed log Z, and add its gradient to `work`."""
-        potentials, gradient = work.potentials, work.gradient
-        tokens, F = potentials.tokens, len(potentials.parts.field_start)
+        tokens, F = work.potentials.tokens, len(work.potentials.parts.field_start)
         pieces = list(runs(self.offsets, SCORES_AT_ONCE // tokens.width))
-        kept: dict[int, tuple[Ints, Forward | SinglePathForward]] = {}
-        inside = np.full((len(self.offsets) - 1, potentials.fields.width), -np.inf)
+        kept: dict[Piece, Forward | SinglePathForward] = {}
+        inside = np.full((len(self.offsets) - 1, work.potentials.fields.width), -np.inf)
 
-        def forward(low: int, high: int) -> tuple[Ints, Forward | SinglePathForward]:
-            which, scores = self._scores(work, low, high)
-            offsets = self.offsets[low : high + 1]
+        def forward(piece: Piece) -> Forward | SinglePathForward:
+            scores, offsets = self._scores(work, piece), self.offsets[piece[0] : piece[1] + 1]
             workspace = work.workspace[2 * tokens.width * offsets[0] :][: 2 * scores.size]
-            fits = len(workspace) == 2 * scores.size
-            passed = (
-                which,
-                tokens.forward(scores, offsets - offsets[0], workspace if fits else None),
-            )
-            if fits:
-                kept[low] = passed
-            return passed
+            if len(workspace) < 2 * scores.size:
+                return tokens.forward(scores, offsets - offsets[0])
+            kept[piece] = tokens.forward(scores, offsets - offsets[0], workspace)
+            return kept[piece]
 
-        for low, high in pieces:
-            inside[low:high, :F] = forward(low, high)[1].log_z
+        def backward(piece: Piece) -> tuple[Ints, Floats, Counts]:
+            messages, counts = kept.pop(piece, None) or forward(piece), tokens.no_counts()
+            return self._tokens(piece), messages.backward(weights[slice(*piece)], counts), counts
+
+        for (low, high), messages in zip(pieces, in_order(forward, pieces), strict=True):
+            inside[low:high, :F] = messages.log_z
+        total, weights = self._sum_rows(work, inside, sign)
+        for which, marginals, counts in in_order(backward, reversed(pieces)):
+            work.take(which, marginals)
+            work.gradient.add_token_links(counts)
+        return sign * total
+
+    def _sum_rows(self, work: BatchPass, inside: Floats, sign: float) -> tuple[float, Floats]:
+        """Run the field chain over `inside`, which is each sequence's log Z under each label.
+
+        Returns the rows' summed log Z, and `sign` times its gradient with respect to `inside`.
+        """
+        potentials = work.potentials
+        linked = 1 - self.unlinked if potentials.layout.design.graph.link else 0.0
+
+        def run(piece: Piece) -> tuple[Ints, Floats, Floats, Counts]:
+            rows = self.rows[piece[0] : piece[1] + 1]
+            sequences = self.sequence_of[rows[0] : rows[-1]]
+            scores, share = inside.take(sequences, 0), np.full((len(rows) - 1, 1), sign * linked)
+            return sequences, *potentials.fields.marginals(scores, rows - rows[0], share)
 
         total, weights = 0.0, np.zeros_like(inside)
-        linked = 1 - self.unlinked if potentials.layout.design.graph.link else 0.0
-        for low, high in runs(self.rows, SCORES_AT_ONCE // inside.shape[1]) if linked else ():
-            sequences = self.sequence_of[self.rows[low] : self.rows[high]]
-            rows, share = (
-                self.rows[low : high + 1] - self.rows[low],
-                np.full((high - low, 1), sign * linked),
-            )
-            log_z, marginals, counts = potentials.fields.marginals(
-                inside.take(sequences, 0), rows, share
-            )
+        pieces = runs(self.rows, SCORES_AT_ONCE // inside.shape[1]) if linked else ()
+        for sequences, log_z, marginals, counts in in_order(run, pieces):
             total += linked * log_z.sum()
-            gradient.add_field_links(counts)
+            work.gradient.add_field_links(counts)
             add_rows(weights, sequences, marginals, np.arange(len(marginals)))
         if linked < 1:  # Each field is then a row of its own, so equal fields count once.
             uses = (1 - linked) * np.bincount(self.sequence_of, minlength=len(inside))[:, None]
@@ -120,13 +140,7 @@ class TuplePartition(_Sequences):
             log_z, marginals, _ = alone.marginals(inside, np.arange(len(inside) + 1), sign * uses)
             total += (uses * log_z).sum()
             weights += marginals
-
-        for low, high in reversed(pieces):
-            which, messages = kept.pop(low) if low in kept else forward(low, high)
-            counts = tokens.no_counts()
-            work.take(which, messages.backward(weights[low:high], counts))
-            gradient.add_token_links(counts)
-        return sign * total
+        return total, weights
 
 
 @dataclass(frozen=True)
@@ -142,12 +156,13 @@ class SegmentPartition(_Sequences):
         segmenter = Segmenter(
             potentials.tokens, potentials.fields, self.signature_features @ potentials.parts.segment
         )
-        total = 0.0
-        for low, high in runs(self.offsets, SCORES_AT_ONCE // potentials.tokens.width):
-            which, scores = self._scores(work, low, high)
-            log_z, marginals, expected, _ = segmenter.run(
-                self.graph, self.offsets[low : high + 1], scores
-            )
+
+        def run(piece: Piece) -> tuple[Ints, Segmented]:
+            offsets, scores = self.offsets[piece[0] : piece[1] + 1], self._scores(work, piece)
+            return self._tokens(piece), segmenter.run(self.graph, offsets, scores)
+
+        total, pieces = 0.0, runs(self.offsets, SCORES_AT_ONCE // potentials.tokens.width)
+        for which, (log_z, marginals, expected, _) in in_order(run, pieces):
             if sign != 1:
                 for array in (marginals, *expected.tokens, *expected.fields, expected.closing):
                     array *= sign

@@ -10,8 +10,11 @@ from hcrf.cluster.interface import Cluster, Shards
 from hcrf.cluster.job import inside_job
 from hcrf.cluster.ray import connection
 from hcrf.errors import InputError
+from hcrf_core.base.threads import use_threads
 
 __all__ = ["Cluster", "Shards", "inside_job", "open_cluster"]
+
+_MAX_THREADS = 8  # More would mostly wait for the interpreter lock, and each holds a batch.
 
 
 @contextmanager
@@ -21,14 +24,16 @@ def open_cluster(
     """Choose where work runs, and release it afterwards.
 
     Without `address`, work stays in this process if `workers` is 1, or if `workers` is not given
-    and the work is neither `large` nor a submitted job. Otherwise it runs on the first of these
-    that exists: the Ray that the caller has initialised, `address`, RAY_ADDRESS, and an embedded
-    Ray on this machine. On Ray, `workers` defaults to one for each CPU.
+    and the work is neither `large` nor a submitted job; it then uses a thread for each core.
+    Otherwise it runs on the first of these that exists: the Ray that the caller has initialised,
+    `address`, RAY_ADDRESS, and an embedded Ray on this machine. On Ray, `workers` defaults to one
+    for each CPU.
     """
     if workers is not None and workers < 1:
         raise InputError(f"The number of workers must be 1 or more, not {workers}.")
     if not address and (workers == 1 or not (workers or large or inside_job())):
-        yield InProcessCluster()
+        with use_threads(lambda: workers or min(available_cores(), _MAX_THREADS)):
+            yield InProcessCluster()
         return
     with ExitStack() as stack:
         with connection.process_state_kept():

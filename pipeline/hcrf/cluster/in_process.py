@@ -1,4 +1,4 @@
-"""The cluster interface with one worker, which is the calling process."""
+"""The cluster interface with one worker, which is the calling process and its threads."""
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -6,6 +6,7 @@ from typing import Any
 
 from hcrf.cluster.interface import Cluster, Result, Shards
 from hcrf.cluster.summing import add, reduce_tree
+from hcrf_core.base.threads import in_order
 
 
 class InProcessShards(Shards):
@@ -33,4 +34,4 @@ class InProcessCluster(Cluster):
     def map(
         self, function: Callable[..., Result], items: Iterable[Any], *shared: Any
     ) -> Generator[Result, None, None]:
-        return (function(item, *shared) for item in items)
+        return in_order(lambda item: function(item, *shared), items)

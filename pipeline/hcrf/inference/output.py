@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hcrf_core.base.arrays import Bools, Ints, offsets_of, select
+from hcrf_core.base.arrays import Bools, Floats, Ints, offsets_of, select
 from hcrf_core.base.strings import Strings
 from hcrf_core.crf.prediction import OutputFields, Prediction, output_fields, output_spans
 from hcrf_core.crf.states import UNKNOWN
@@ -67,12 +67,12 @@ def output_columns(
         "start": spans.starts,
         "end": spans.ends,
         "label": LabelColumn(states.token_labels, spans.labels),
-        "confidence": spans.confidences,
+        "confidence": _rounded(spans.confidences),
     }
     fields = {
         "text": _texts(shown, has_text),
         "label": LabelColumn(states.field_labels, confident.labels),
-        "confidence": NullableColumn(shown.confidences, shown.labels != UNKNOWN),
+        "confidence": NullableColumn(_rounded(shown.confidences), shown.labels != UNKNOWN),
         "spans": NullableColumn(ListColumn(spans.offsets, tokens), spans.present),
         **(_bounds(shown) if model.graph.segment else {}),
         "name": _names(batch, shown),
@@ -84,6 +84,15 @@ def output_columns(
     if prediction.others:
         columns["alternatives"] = _alternatives(model, batch, prediction, shown, has_text)
     return columns
+
+
+def _rounded(confidences: Floats) -> Floats:
+    """Round down to four decimals, which halves the size of the output.
+
+    Rounding down keeps a confidence on its side of `--min-confidence`. The small addition stops a
+    confidence of 1 from losing a step to floating-point error.
+    """
+    return np.floor(confidences * 1e4 + 1e-6) / 1e4
 
 
 def _texts(shown: OutputFields, has_text: Bools) -> OutputColumn:

@@ -19,7 +19,12 @@ from hcrf.labelling.manifest import Stored
 PART_BYTES = 1 << 30  # S3 cannot rename an object that is larger than 5 GB.
 
 _FIELD, _SPAN = "fields.list.element.", "fields.list.element.spans.list.element."
-_REPETITIVE = ["source", "file", "reason", f"{_FIELD}label", f"{_FIELD}name", f"{_SPAN}label"]
+# These columns have few distinct values, so they are stored as dictionaries.
+_REPETITIVE = ["source", "file", "reason"] + [
+    parent + member
+    for parent in (_FIELD, _SPAN)
+    for member in ("label", "name", "confidence", "start", "end")
+]
 
 
 class Drafts:
@@ -60,7 +65,11 @@ class Drafts:
             self._system.create_dir(self._folder)
         self._stream = self._system.open_output_stream(f"{self._folder}/{self._name}")
         self._writer = pq.ParquetWriter(
-            self._stream, self._schema, use_dictionary=_REPETITIVE, write_statistics=["source"]
+            self._stream,
+            self._schema,
+            compression="zstd",
+            use_dictionary=_REPETITIVE,
+            write_statistics=["source"],
         )
         return self._writer
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from hcrf.data import Reject, Unit
+from hcrf.data import Reject, Rows, Unit
 from hcrf.data.arrays import from_numpy, strings
 from hcrf.data.sampling import MAX_SOURCES
 from hcrf.data.tables import as_table, number
@@ -18,6 +18,7 @@ from hcrf.labelling.columns import OutputColumns, with_names
 from hcrf.labelling.files import Drafts, read_arrow, read_parquet, write_arrow
 from hcrf.labelling.manifest import Stored, parse_stored
 from hcrf.labelling.options import LabelOptions
+from hcrf_core.base.threads import in_order
 from hcrf_core.model import CoreModel
 
 REJECT_SCHEMA = pa.schema(
@@ -83,12 +84,15 @@ def _label(
     labeller = Labeller(job.model, job.profiles, job.options.min_confidence, job.options.top_k)
     sampler, header = DriftSampler(), None
     sources: Counter[str] = Counter()
+
+    def label(rows: Rows) -> tuple[Rows, pa.Table]:
+        return rows, labeller.label(as_table(rows)) if len(rows) else None
+
     try:
-        for rows in unit.read():
+        for rows, labelled in in_order(label, unit.read()):
             if rows.rejects:
                 reject(_as_table(rows.rejects))
             if len(rows):
-                labelled = labeller.label(as_table(rows))
                 write(job.columns.join(rows, labelled))
                 sampler.add_rows(rows, labelled)
                 header = header or rows.header

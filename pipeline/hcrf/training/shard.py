@@ -3,6 +3,7 @@
 import copy
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -18,6 +19,7 @@ from hcrf.inference.labeller import Labeller, build_profiles
 from hcrf.inference.output import to_arrow
 from hcrf.training.summary import ROWS_NAMED, SAMPLE_ROWS, SAMPLE_SOURCES, DataSummary
 from hcrf_core.base.arrays import Floats, count_in
+from hcrf_core.base.threads import in_order
 from hcrf_core.crf.design import Design
 from hcrf_core.crf.labelled_fields import LabelledFields, find_labelled_fields
 from hcrf_core.crf.layout import WeightLayout
@@ -53,28 +55,22 @@ class Shard:
 
     def load(self, segment: bool, held_out: str | None = None) -> DataSummary:
         """Read the labelled rows, except those of one source."""
-        self._gold_fields, self._pseudo_labelled, self._held_out, summary = (
-            [],
-            [],
-            held_out,
-            DataSummary(),
-        )
-        self._segment = segment
+        self._gold_fields, self._pseudo_labelled = [], []
+        self._segment, self._held_out, summary = segment, held_out, DataSummary()
         tables: Iterable[pa.Table] = self._tables()
         if held_out is not None:
             tables = (keep(table, ~from_source(table, held_out)) for table in tables)
-        for table in regroup(tables, _BATCH_TEXT):
-            summary.rows_read += len(table)
-            table = _with_labels(table)
-            if len(table):
-                summary.add(self._add(table, segment))
+        read = partial(_read_batch, segment=segment)
+        for gold_fields, part in in_order(read, regroup(tables, _BATCH_TEXT)):
+            self._gold_fields += gold_fields
+            summary.add(part)
         return summary
 
     def count(self, design: Design, limit: int) -> list[FeatureCounts]:
         """Count the `limit` commonest features. The list is empty if the shard has no rows."""
         design, counts = copy.deepcopy(design), []
-        for gold_fields in self._numbered(design.states):
-            counts.append(count_features(design, gold_fields))
+        for found in in_order(partial(count_features, design), self._numbered(design.states)):
+            counts.append(found)
             if sum(len(part.keys) for part in counts[1:]) > len(counts[0].keys):
                 counts = [FeatureCounts.merge(counts).commonest(limit)]
         return [FeatureCounts.merge(counts).commonest(limit)] if counts else []
@@ -158,20 +154,24 @@ class Shard:
         for gold_fields in self._gold_fields + self._pseudo_labelled:
             yield gold_fields.renumbered(states.field_labels, states.token_labels)
 
-    def _add(self, table: pa.Table, segment: bool) -> DataSummary:
-        batch, gold_fields = _gold_fields_of(table, segment)
-        self._gold_fields.append(gold_fields)
-        names, sources = number(column(table, "source"))
-        counts = np.bincount(sources + 1).tolist()
-        lost = batch.rows.searchsorted(gold_fields.lost_spans[:ROWS_NAMED], "right") - 1
-        return DataSummary(
-            0,
-            +Counter(dict(zip([None, *names], counts, strict=False))),
-            gold_fields.label_counts(),
-            len(gold_fields.lost_spans),
-            [locate_row(table, int(row)) for row in lost],
-            sample([table], SAMPLE_ROWS, SAMPLE_SOURCES),
-        )
+
+def _read_batch(table: pa.Table, segment: bool) -> tuple[list[LabelledFields], DataSummary]:
+    """Return the table's labelled fields, if it has any, and its summary."""
+    rows_read, table = len(table), _with_labels(table)
+    if not len(table):
+        return [], DataSummary(rows_read)
+    batch, gold_fields = _gold_fields_of(table, segment)
+    names, sources = number(column(table, "source"))
+    counts = np.bincount(sources + 1).tolist()
+    lost = batch.rows.searchsorted(gold_fields.lost_spans[:ROWS_NAMED], "right") - 1
+    return [gold_fields], DataSummary(
+        rows_read,
+        +Counter(dict(zip([None, *names], counts, strict=False))),
+        gold_fields.label_counts(),
+        len(gold_fields.lost_spans),
+        [locate_row(table, int(row)) for row in lost],
+        sample([table], SAMPLE_ROWS, SAMPLE_SOURCES),
+    )
 
 
 def _gold_fields_of(table: pa.Table, segment: bool) -> tuple[Batch, LabelledFields]:

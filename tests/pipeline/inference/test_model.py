@@ -109,7 +109,7 @@ def test_top_k_lists_every_labelling_in_order_and_adds_up_to_the_confidences():
     assert (labels(ranked)[0], probabilities[0]) == (labels([found])[0], found["confidence"])
     for i, field in enumerate(found["fields"]):
         agreeing = (r["probability"] for r in ranked if r["fields"][i]["label"] == field["label"])
-        assert sum(agreeing) == pytest.approx(field["confidence"])
+        assert 0 <= sum(agreeing) - field["confidence"] < 1e-4
     assert model.label([["12", "5 mi"]], top_k=3)[0]["alternatives"] == ranked[:3]
 
 

@@ -197,7 +197,7 @@ def test_work_done_before_a_kill_does_not_outlive_its_evidence(data, model, out)
     assert hcrf.label(data, model, killed).table == hcrf.label(data, model).table
 
 
-@pytest.mark.parametrize("room", [100, 20_000])
+@pytest.mark.parametrize("room", [100, 5000])
 def test_a_full_disk_keeps_the_old_output(data, model, out, room):
     hcrf.label(data, model, out, independent=True)
     before, usual = published(out), resource.getrlimit(resource.RLIMIT_FSIZE)
