@@ -19,7 +19,7 @@ def small_pieces_on_three_cores(monkeypatch):
 
 @pytest.mark.parametrize("segment", [False, True])
 def test_training_gives_the_same_bytes(segment):
-    options = {"segment": segment, "max_iterations": 3, "calibrate": False}
+    options = {"segment": segment, "max_iterations": 3}
     assert fit(SEEN, **options).digest == fit(SEEN, workers=1, **options).digest
 
 

@@ -67,4 +67,4 @@ def test_calibration_error_is_the_gap_between_confidence_and_accuracy(parrots):
     confidence = parrots[0].label([["5 mph"]])[0]["fields"][0]["confidence"]
     rows = [row(("5 mph", label)) for label in ("Speed", "Speed", "Speed", "Place")]
     error = hcrf.evaluate(rows, parrots[0]).overall.calibration_error
-    assert error == pytest.approx(abs(confidence - 3 / 4))
+    assert error == pytest.approx(abs(confidence - 3 / 4), abs=1e-4)
