@@ -20,7 +20,7 @@ test: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	NUMBA_DISABLE_JIT=1 $(BIN)/pytest --quiet --numprocesses 2 tests/core
-	$(BIN)/pytest --quiet --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 faults: install
 	$(BIN)/python -m benchmarks.faults

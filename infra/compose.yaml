@@ -54,7 +54,7 @@ services:
       <<: *s3-client
       PGPASSWORD: &database-password ${HCRF_DATABASE_PASSWORD:?choose a password for PostgreSQL}
       MLFLOW_SERVER_ALLOWED_HOSTS: mlflow:5000,127.0.0.1:5000,localhost:5000
-      MLFLOW_BACKEND_STORE_URI: postgresql+psycopg2://mlflow@database/mlflow
+      MLFLOW_BACKEND_STORE_URI: postgresql://mlflow@database/mlflow
       MLFLOW_ARTIFACTS_DESTINATION: s3://hcrf/mlflow
     ports: ["127.0.0.1:5000:5000"]
     networks: [default, database]

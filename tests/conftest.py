@@ -12,8 +12,11 @@ from typer.testing import CliRunner
 
 import hcrf
 from hcrf.demonstrating.synthetic import crawl
+from hcrf.tracking import channel
+from hcrf.tracking.store import SILENT, Store
 from hcrf.training.encoder import word_vectors
 from hcrf_jobs.main import app, main
+from tests.support.mlflow_server import mlflow_server
 from tests.support.outputs import tuples, write
 
 
@@ -22,6 +25,30 @@ def vectors(pytestconfig):
     """The default word vectors. They are cached first, so that no test has to reach the hub."""
     os.environ.setdefault("HCRF_CACHE", str(pytestconfig.rootpath / ".vectors_cache"))
     return word_vectors("default")
+
+
+# No store named by the developer's shell, and silence for the tests' own MLflow client.
+for name in [name for name in os.environ if name.startswith("MLFLOW_")]:
+    del os.environ[name]
+os.environ.update(SILENT)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Give the tests that share a server to one worker, and start with them, as they take longest.
+
+    Every other file is a group of its own. This needs `--dist loadgroup --no-loadscope-reorder`.
+    """
+
+    def server_of(item):
+        return next((name for name in ("nodes", "address") if name in item.fixturenames), "")
+
+    servers = {item.path: server for item in items if (server := server_of(item))}
+    servers |= {item.path: "nodes" for item in items if server_of(item) == "nodes"}
+    items.sort(key=lambda item: servers.get(item.path, ""), reverse=True)
+    for item in items:
+        group = servers.get(item.path) or item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +65,27 @@ def own_folder(tmp_path, monkeypatch):
 def tracked(own_folder, monkeypatch):
     """Leave it to each command whether it is tracked, as a user's environment does."""
     monkeypatch.delenv("HCRF_TRACK")
+
+
+@pytest.fixture(scope="session")
+def address(tmp_path_factory):
+    """An MLflow server for all tests. Each must find its own runs and name its own models."""
+    with mlflow_server(tmp_path_factory.mktemp("server")) as address:
+        yield address
+
+
+@pytest.fixture
+def client(address, own_folder, monkeypatch):
+    """Make the shared server hcrf's store, and return MLflow's own client to read it back.
+
+    These tests also share one tracking process, since importing MLflow takes seconds.
+    """
+    from mlflow import MlflowClient
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", address)
+    monkeypatch.setattr(channel, "IDLE_SECONDS", 600)
+    monkeypatch.setattr(channel, "_context", Store.current)
+    return MlflowClient(address)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from hcrf_jobs.options import READING, RUNNING, TRACKING, Independent, Json, Sch
 
 _SOURCES = 50
 _EXAMPLES = 10
+_UNMATCHED = "(other boundaries)"
 
 
 @takes(READING, RUNNING, TRACKING)
@@ -45,7 +46,7 @@ def promote(
         print_json(result.to_dict())
     else:
         _print_comparison(result)
-        print(_conclusion(result))
+        print(safe(result.conclusion))
     raise typer.Exit(3 if result.outcome == "refused" else 0)
 
 
@@ -79,24 +80,10 @@ def _print_comparison(result: "hcrf.Promotion") -> None:
             (
                 e.place,
                 safe(" | ".join(text or "" for text in e.row), 70),
-                f"{e.level} {e.gold} as {e.mistaken_for or '(other boundaries)'}",
+                f"{e.level} {e.gold or _UNMATCHED} as {e.mistaken_for or _UNMATCHED}",
             )
             for e in [e for each in changes for e in each.examples][:_EXAMPLES]
         ]
         if examples:
             title = f"Rows {kind}: {sum(each.rows for each in changes):,}"
             print_table(title, ["place", "row", "mistake"], examples)
-
-
-def _conclusion(result: "hcrf.Promotion") -> str:
-    uri = safe(f"models:/{result.name}@{result.alias}")
-    if result.outcome == "refused":
-        worse = sum(bool(verdict.worse) for verdict in result.sources.values())
-        return (
-            f"Refused: version {result.candidate} is worse on {worse:,} of "
-            f"{len(result.sources):,} sources. {uri} stays version {result.holder}."
-        )
-    if result.outcome == "unchanged":
-        return f"{uri} is version {result.candidate} already."
-    before = f"; it was version {result.holder}" if result.holder else ""
-    return f"{result.outcome.capitalize()}: {uri} is version {result.candidate}{before}."

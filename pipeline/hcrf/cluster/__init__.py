@@ -1,5 +1,6 @@
 """Run work in this process or on Ray, behind one interface. Ray is imported only when used."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from hcrf.cluster.in_process import InProcessCluster
 from hcrf.cluster.interface import Cluster, Shards
 from hcrf.cluster.job import inside_job
 from hcrf.cluster.ray import connection
-from hcrf.errors import InputError
+from hcrf.errors import HcrfError, InputError
 from hcrf_core.base.threads import use_threads
 
 __all__ = ["Cluster", "Shards", "inside_job", "open_cluster"]
@@ -50,15 +51,34 @@ def available_cores() -> int:
 
 def _open_ray(stack: ExitStack, workers: int | None, address: str | None) -> Cluster:
     initialised = "ray" in sys.modules and sys.modules["ray"].is_initialized()
-    embedded = not (initialised or address)
-    if embedded:
-        workers = workers or available_cores()
-        if workers == 1:
-            return InProcessCluster()
-        stack.enter_context(connection.embed(workers))
-    elif address and not initialised:
+    if not (initialised or address):
+        return _open_embedded(stack, workers)
+    if address and not initialised:
         stack.enter_context(connection.join(address))
+    return _reserved(stack, workers, embedded=False)
 
+
+def _open_embedded(stack: ExitStack, workers: int | None) -> Cluster:
+    """Start a Ray on this machine. If that fails and the user did not ask for it, do without."""
+    count = workers or available_cores()
+    if count == 1:
+        return InProcessCluster()
+    try:
+        with ExitStack() as attempt:
+            attempt.enter_context(connection.embed(count))
+            cluster = _reserved(attempt, count, embedded=True)
+            stack.enter_context(attempt.pop_all())
+            return cluster
+    except InputError:
+        raise
+    except HcrfError as error:
+        if workers:
+            raise HcrfError(f"{error} Use --workers 1 to run without Ray.") from None
+        logging.getLogger("hcrf").warning("%s Carrying on in this process.", error)
+        return InProcessCluster()
+
+
+def _reserved(stack: ExitStack, workers: int | None, *, embedded: bool) -> Cluster:
     from hcrf.cluster.ray.cluster import RayCluster
     from hcrf.cluster.ray.reservation import reserve
 

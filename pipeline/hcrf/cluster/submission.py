@@ -22,6 +22,8 @@ logger = logging.getLogger("hcrf")
 
 PACKAGES = ("hcrf_core", "hcrf", "hcrf_jobs")
 LAUNCHER = ("python", "-P", "-c", "from hcrf.cluster.job import main; main()")
+# A stopped job closes its MLflow run. By default Ray kills it three seconds after asking.
+GENTLE_STOP = {"RAY_JOB_STOP_SIGNAL": "SIGINT", "RAY_JOB_STOP_WAIT_TIME_S": "30"}
 
 
 @dataclass(frozen=True)
@@ -87,12 +89,13 @@ def _runtime_env(env: Mapping[str, str]) -> dict[str, Any]:
         )
     elif is_tracking_server(tracking):
         shared[TRACKING_VARIABLE] = tracking
-    if experiment := os.environ.get("MLFLOW_EXPERIMENT_NAME"):
-        shared["MLFLOW_EXPERIMENT_NAME"] = experiment
+    for name in ("MLFLOW_EXPERIMENT_NAME", "MLFLOW_ARTIFACTS_DESTINATION"):
+        if (value := os.environ.get(name)) and not holds_secret(value):
+            shared[name] = value
     shared = {name: value for name, value in shared.items() if name not in env}
     specs = [find_spec(package) for package in PACKAGES]
     return {
         "py_modules": [os.path.dirname(spec.origin) for spec in specs if spec and spec.origin],
         "excludes": ["__pycache__"],
-        "env_vars": {SETTINGS_VARIABLE: json.dumps(shared), "RAY_JOB_STOP_SIGNAL": "SIGINT", **env},
+        "env_vars": {SETTINGS_VARIABLE: json.dumps(shared), **GENTLE_STOP, **env},
     }

@@ -17,6 +17,7 @@ from hcrf.inference.spans import merged_spans
 from hcrf.labelling.job import label
 from hcrf.labelling.result import Labelling
 from hcrf.training.job import Training, train
+from hcrf.training.recording import log_test_scores
 
 log = logging.getLogger("hcrf")
 
@@ -59,7 +60,9 @@ def demo(folder: str | Path = "hcrf-demo") -> Demo:
         training = train(labelled, model, workers=2)
     log.info("Labelling the site %s, which the model has not seen.", UNSEEN)
     labelling = label(crawled, model, folder / "labels", overwrite=True)
-    return Demo(folder, list(sites), UNSEEN, training, labelling, evaluate(test, model))
+    evaluation = evaluate(test, model)
+    log_test_scores(training.run_id, evaluation)
+    return Demo(folder, list(sites), UNSEEN, training, labelling, evaluation)
 
 
 def _write(folder: Path, site: str, rows: list[dict[str, Any]]) -> Path:

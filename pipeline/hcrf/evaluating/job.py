@@ -14,6 +14,7 @@ from hcrf.cluster import Cluster, open_cluster
 from hcrf.data import Data, plan
 from hcrf.data.tables import UnitShare, require_readable
 from hcrf.errors import InputError
+from hcrf.evaluating.recording import log_evaluation, sum_up
 from hcrf.evaluating.scores import Evaluation, unknown_labels
 from hcrf.evaluating.tallying import Tally, tally
 from hcrf.inference.labeller import Labeller
@@ -21,7 +22,8 @@ from hcrf.inference.model import ModelLike, check_decoding, load
 from hcrf.schema import Schema, SchemaLike
 from hcrf.settings.keywords import reading_from
 from hcrf.settings.running import LARGE_TO_LABEL, locations, should_track
-from hcrf.tracking import Run, start_run
+from hcrf.tracking import start_run
+from hcrf.tracking.view import short_name
 from hcrf_core.model import CoreModel
 
 log = logging.getLogger("hcrf")
@@ -74,8 +76,9 @@ def evaluate(
         "independent": independent,
         "min_confidence": min_confidence,
     }
+    name = f"evaluate {short_name([loaded.origin])} on {short_name(locations(data))}"
     with (
-        start_run("evaluate", params, enabled=should_track(track, by_default=False)) as run,
+        start_run(name, params, enabled=should_track(track, by_default=False)) as run,
         open_cluster(workers, address, large=found.size > LARGE_TO_LABEL) as cluster,
     ):
         cluster.check_visible(locations(data))
@@ -93,6 +96,7 @@ def evaluate(
         if run.enabled:
             run.log_data("evaluation", found.fingerprints)
         log_evaluation(run, result)
+        run.describe(sum_up(result))
         if report is not None:
             from hcrf.evaluating.report import render  # Jinja2 is imported only for a report.
 
@@ -124,18 +128,3 @@ def score(
 
 def summarise(counts: Tally, model: CoreModel) -> Evaluation:
     return Evaluation.of(counts, unknown_labels(counts, model.states.token_labels))
-
-
-def log_evaluation(run: Run, result: Evaluation, prefix: str = "") -> None:
-    """Log the scores, tables and confusion matrix. No text of any row goes to MLflow."""
-    metrics = result.overall.measures()
-    if len(result.sources) > 1:
-        worst = result.sources[str(result.worst_source)]
-        metrics |= {f"mean_{name}": value for name, value in result.mean.measures().items()}
-        metrics |= {f"worst_{name}": value for name, value in worst.measures().items()}
-    run.log_metrics({prefix + name: value for name, value in metrics.items()})
-    report = result.to_dict()
-    for name, key in [("sources", "source"), ("field_labels", "label"), ("token_labels", "label")]:
-        if report[name]:
-            run.log_table(prefix + name, [{key: k, **scores} for k, scores in report[name].items()])
-    run.log_confusion(prefix + "confusion", *result.confusion_matrix())

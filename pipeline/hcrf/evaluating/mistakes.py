@@ -129,7 +129,7 @@ def _examples(compared: ComparedBatch) -> Examples:
 
 
 def _mistaken_rows(compared: ComparedBatch) -> MistakenRows:
-    """Take the rows with the lowest hashes. Token mistakes count only if all fields are right."""
+    """Take, for each kind of mistake, the rows with the lowest hashes."""
     rows, batch, model = compared.rows, compared.batch, compared.model
     prediction, comparison = compared.prediction, compared.comparison
     has_text = np.ones(len(batch.texts), bool)
@@ -157,9 +157,8 @@ def _mistaken_rows(compared: ComparedBatch) -> MistakenRows:
     found: MistakenRows = {}
     for level in ("fields", "tokens"):
         for kind, _, candidates in compared.mistakes(level):
-            if level == "tokens":
-                candidates = candidates[comparison.right[candidates] & (kind[2] is not None)]
-            if kind[1] is not None and len(candidates):
+            # A token gets no label only in a field that has none, and that is a field's mistake.
+            if kind[1] is not None and not (level == "tokens" and kind[2] is None):
                 lowest, at = np.unique(keys[candidates] ^ text_key(repr(kind)), return_index=True)
                 chosen = candidates[at[:_REPORT_ROWS]]
                 found[kind] = list(map(mistake, chosen.tolist(), lowest.tolist()))

@@ -16,6 +16,7 @@ from hcrf_core.crf.states import OUTSIDE
 
 NO_SOURCE = "(no source)"
 _NO_LABEL = (None, LEFT_ALONE)
+UNMATCHED = "(other boundaries)"
 
 
 @dataclass(frozen=True)
@@ -139,17 +140,23 @@ class Evaluation:
         return {**members.pop("overall"), **members}
 
     def confusion_matrix(self) -> tuple[list[str], np.ndarray]:
-        """Field labels, and counts by gold and predicted label; boundary errors are left out."""
-        labels = list(self.field_labels)
-        matrix = np.diag([round(s.gold * (s.recall or 0)) for s in self.field_labels.values()])
-        if any(confusion.predicted == LEFT_ALONE for confusion in self.confusions):
-            labels, matrix = [*labels, LEFT_ALONE], np.pad(matrix, (0, 1))
+        """Return the field labels, and counts by gold and predicted label.
+
+        LEFT_ALONE follows the labels if a field was left alone. If some fields have no counterpart,
+        a last row and column, named UNMATCHED, count them.
+        """
+        labels, scores = list(self.field_labels), self.field_labels.values()
+        known = len(labels)
+        labels += [LEFT_ALONE] * any(each.predicted == LEFT_ALONE for each in self.confusions)
+        right = [round(s.gold * (s.recall or 0)) for s in scores]
+        matrix = np.pad(np.diag(np.array(right, int)), (0, len(labels) + 1 - known))
         for confusion in self.confusions:
-            if confusion.predicted is not None:
-                matrix[labels.index(confusion.gold), labels.index(confusion.predicted)] = (
-                    confusion.count
-                )
-        return labels, matrix
+            guess = -1 if confusion.predicted is None else labels.index(confusion.predicted)
+            matrix[labels.index(confusion.gold), guess] = confusion.count
+        matrix[-1, :known] = [s.predicted for s in scores] - matrix.sum(axis=0)[:known]
+        if matrix[-1].any() or matrix[:, -1].any():
+            return [*labels, UNMATCHED], matrix
+        return labels, matrix[:-1, :-1]
 
 
 def unknown_labels(counts: Tally, token_labels: list[str]) -> set[str]:

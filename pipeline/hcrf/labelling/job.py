@@ -29,6 +29,7 @@ from hcrf.settings.reading import Reading
 from hcrf.settings.running import LARGE_TO_LABEL, locations, should_track
 from hcrf.storage import Location
 from hcrf.tracking import start_run
+from hcrf.tracking.view import short_name
 
 
 def label(
@@ -62,23 +63,29 @@ def label(
     started = time.monotonic()
     chosen, reading = sort_options(options, LabelOptions, Reading)
     check_decoding(chosen.min_confidence, chosen.top_k)
-    loaded = load(model)
     if out is not None:
         refuse_own_output(locations(data), out)
-    baseline = read_baseline(chosen.baseline, out)
-    compared = baseline.location if baseline else None
-    request = _plan_request(data, loaded, out, reading, chosen, loaded.schema(schema))
-    params = {"model": loaded.origin, "model_digest": loaded.digest, "out": out}
-    params |= {"baseline": compared, **request.settings}
     tracked = should_track(track, by_default=chosen.baseline is not None)
-    with start_run("label", params, enabled=tracked) as run:
+    name = f"label {short_name(locations(data), parts=2)}"
+    with start_run(name, {"out": out}, enabled=tracked) as run:
+        run.may_quote_rows |= chosen.log_examples
+        run.stage = "loading the model"
+        loaded = load(model)
+        run.stage = "reading the baseline"
+        baseline = read_baseline(chosen.baseline, out)
+        compared = baseline.location if baseline else None
+        run.stage = "looking for readable input files"
+        request = _plan_request(data, loaded, out, reading, chosen, loaded.schema(schema))
+        params = {"model": loaded.origin, "model_digest": loaded.digest}
+        run.log_params(params | {"baseline": compared, **request.settings})
+        run.stage = "labelling"
         outcome = _label_rows(request, data, out, workers, address)
         alarms = find_alarms(baseline, outcome, request) if baseline else []
         result = _result(request, outcome, compared, alarms, started)
         warn_of_problems(result, outcome)
         if run.enabled:
             run.log_data("labelling", request.plan.fingerprints)
-            track_result(run, result, examples=chosen.log_examples or not run.shared)
+            track_result(run, result)
     return replace(result, run_id=run.id)
 
 

@@ -6,8 +6,11 @@ from dataclasses import asdict, replace
 from hcrf.labelling.outcome import Outcome
 from hcrf.labelling.result import Labelling
 from hcrf.tracking import Run
+from hcrf.tracking.view import counted
 
 log = logging.getLogger("hcrf")
+
+_SOURCES_NAMED = 5
 
 
 def warn_of_problems(result: Labelling, outcome: Outcome) -> None:
@@ -26,8 +29,8 @@ def warn_of_problems(result: Labelling, outcome: Outcome) -> None:
         )
 
 
-def track_result(run: Run, result: Labelling, *, examples: bool) -> None:
-    """Log the counts and the alarms. Without `examples`, no crawled values are logged."""
+def track_result(run: Run, result: Labelling) -> None:
+    """Log the counts and the alarms. Crawled values are logged only if the run may quote rows."""
     counts = ["rows_read", "rows_labelled", "rows_rejected", "rows_reused", "seconds"]
     run.log_metrics(
         {name: getattr(result, name) for name in counts}
@@ -38,7 +41,29 @@ def track_result(run: Run, result: Labelling, *, examples: bool) -> None:
             "drifted_sources": len({alarm.source for alarm in result.alarms}),
         }
     )
-    run.set_tags({"needs_attention": result.needs_attention})
+    run.describe(_summary(result), needs_attention=result.needs_attention)
     if result.alarms:
+        examples = run.may_quote_rows
         alarms = [a if examples else replace(a, before=[], after=[]) for a in result.alarms]
         run.log_table("alarms", [asdict(alarm) for alarm in alarms])
+
+
+def _summary(result: Labelling) -> str:
+    """Sum the night up, with its problems first. Of the crawl, only sources' names appear."""
+    sentences = []
+    if drifted := list(dict.fromkeys(alarm.source or "(none)" for alarm in result.alarms)):
+        kinds = dict.fromkeys(kind for alarm in result.alarms for kind in alarm.kinds)
+        shown = ", ".join(drifted[:_SOURCES_NAMED]) + ", …" * (len(drifted) > _SOURCES_NAMED)
+        sentences.append(
+            f"{counted(len(drifted), 'source')} drifted ({', '.join(kinds)}): {shown}."
+        )
+    if result.unreadable:
+        sentences.append(f"{counted(len(result.unreadable), 'file')} could not be read.")
+    if result.rows_rejected:
+        too_many = ", more than allowed" if result.over_budget else ""
+        sentences.append(f"Rejected {counted(result.rows_rejected, 'row')}{too_many}.")
+    reused = f", {result.rows_reused:,} of them earlier" if result.rows_reused else ""
+    sentences.append(f"Labelled {counted(result.rows_labelled, 'row')}{reused}.")
+    if result.baseline and not drifted:
+        sentences.append("No source drifted.")
+    return " ".join(sentences)

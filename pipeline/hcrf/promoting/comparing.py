@@ -1,8 +1,15 @@
-"""Labelling the same rows with two versions of a model, to find the rows fixed and broken."""
+"""Labelling the same rows with two versions of a model, to find the rows fixed and broken.
 
+Three things are counted in a row: the gold fields missed, the predicted fields that are wrong, and
+the wrong tokens. The row is broken if any count rises, and fixed if any falls; it may be both.
+Field F1 and token accuracy can fall only if one of these rises, so a refusal has a broken row.
+"""
+
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,18 +18,16 @@ import pyarrow as pa
 from hcrf.cluster import Cluster
 from hcrf.data.arrays import from_numpy, to_numpy
 from hcrf.data.tables import UnitShare, column, locate_row, number
-from hcrf.evaluating.mistakes import Mistakes, compare_batches
+from hcrf.evaluating.mistakes import MistakeKind, Mistakes, compare_batches
 from hcrf.evaluating.scores import NO_SOURCE
 from hcrf.evaluating.tallying import Tally, count_outcomes
 from hcrf.inference.labeller import Labeller
 from hcrf.schema import Schema
 from hcrf_core.base.arrays import Ints
+from hcrf_core.crf.metrics import LEFT_ALONE
 from hcrf_core.model import CoreModel
 
 _EXAMPLES = 3  # Each source keeps this many examples of fixed rows, and of broken rows.
-
-# The grades of a row, from worst to best. A row is fixed if its grade rises and broken if it falls.
-_FIELD_WRONG, _TOKEN_WRONG, _RIGHT = range(3)
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class ChangedRow:
     place: str
     row: list[str | None]
     level: str  # "field" or "token"
-    gold: str | None
+    gold: str | None  # None for a field that was found where the gold row has none.
     mistaken_for: str | None  # None where the field's boundaries were missed.
 
 
@@ -89,23 +94,33 @@ def _compare_on_part(part: UnitShare, labellers: list[Labeller]) -> VersionCompa
 
 class _GradedRows(NamedTuple):
     tally: Tally
-    grades: Ints
-    mistakes: np.ndarray  # The gold and the predicted label of each row's first mistake.
+    counts: Ints  # [row, 3]: the missed fields, the wrongly predicted fields and the wrong tokens.
+    mistakes: list[tuple[MistakeKind, Ints]]  # Each kind with its rows, in rising order.
+
+    def mistakes_in(self, row: int) -> Counter[MistakeKind]:
+        found: Counter[MistakeKind] = Counter()
+        for kind, rows in self.mistakes:
+            found[kind] += int(rows.searchsorted(row, "right") - rows.searchsorted(row))
+        return found
 
 
 def _grade(table: pa.Table, labeller: Labeller) -> _GradedRows:
-    graded = _GradedRows(Tally(), np.full(len(table), _RIGHT), np.empty((len(table), 2), object))
+    graded = _GradedRows(Tally(), np.zeros((len(table), 3), np.int64), [])
     for compared in compare_batches(table, labeller):
         graded.tally.add(count_outcomes(compared))
         graded.tally.mistakes.add(Mistakes.of(compared, whole_rows=False))
         positions = to_numpy(column(compared.rows, "position"))
-        for grade, level in [(_TOKEN_WRONG, "tokens"), (_FIELD_WRONG, "fields")]:
-            earliest = np.full(len(positions), np.inf)
-            for (_, gold, predicted), items, rows in compared.mistakes(level):
-                np.minimum.at(earliest, rows, items)
-                at = positions[rows[items == earliest[rows]]]
-                graded.grades[at], graded.mistakes[at] = grade, (gold, predicted)
+        for kind, _, rows in chain(compared.mistakes("fields"), compared.mistakes("tokens")):
+            np.add.at(graded.counts, positions[rows], _counted_as(kind))
+            graded.mistakes.append((kind, np.sort(positions[rows])))
     return graded
+
+
+def _counted_as(kind: MistakeKind) -> Ints:
+    level, gold, predicted = kind
+    if level == "tokens":
+        return np.array([0, 0, 1])
+    return np.array([gold is not None, predicted not in (None, LEFT_ALONE), 0])
 
 
 def _changes(
@@ -114,17 +129,23 @@ def _changes(
     names, source_of = number(column(table, "source"))
     sources, changes = [*names, NO_SOURCE], {}
     for fixed, better, worse in [(True, candidate, holder), (False, holder, candidate)]:
-        rows = np.flatnonzero(better.grades > worse.grades)
+        rows = np.flatnonzero((better.counts < worse.counts).any(axis=1))
         rows = rows[source_of[rows].argsort(kind="stable")]
         groups = np.unique(source_of[rows], return_index=True, return_counts=True)
         for source, start, count in zip(*groups, strict=True):
             shown = rows[start : start + min(count, _EXAMPLES)].tolist()
-            examples = [_example(table, row, worse) for row in shown]
+            examples = [_example(table, row, better, worse) for row in shown]
             changes[sources[source], fixed] = Changes(int(count), examples)
     return changes
 
 
-def _example(table: pa.Table, row: int, graded: _GradedRows) -> ChangedRow:
+def _example(table: pa.Table, row: int, better: _GradedRows, worse: _GradedRows) -> ChangedRow:
+    """Show a mistake that only the worse version makes, of a sort that it makes more of."""
+    rose = worse.counts[row] > better.counts[row]
+    own = worse.mistakes_in(row) - better.mistakes_in(row)
+    level, gold, predicted = min(
+        (kind for kind in own if _counted_as(kind)[rose].any()),
+        key=lambda kind: (kind[0], kind[1] is None, str(kind)),
+    )
     texts = [each["text"] for each in table["fields"][row].as_py()]
-    level = "field" if graded.grades[row] == _FIELD_WRONG else "token"
-    return ChangedRow(locate_row(table, row), texts, level, *graded.mistakes[row])
+    return ChangedRow(locate_row(table, row), texts, level.removesuffix("s"), gold, predicted)

@@ -8,7 +8,8 @@ from hcrf.cluster import open_cluster
 from hcrf.data import Data, plan
 from hcrf.data.tables import UnitShare, require_readable
 from hcrf.errors import HcrfError, InputError
-from hcrf.evaluating.job import log_evaluation, summarise
+from hcrf.evaluating.job import summarise
+from hcrf.evaluating.recording import log_evaluation
 from hcrf.evaluating.scores import Evaluation, Scores
 from hcrf.inference.model import Model, load
 from hcrf.promoting.comparing import Changes, VersionComparison, compare_versions
@@ -39,6 +40,20 @@ class Promotion:
     candidate: str  # The version that has it now, unless it was refused.
     sources: dict[str, Verdict] = field(default_factory=dict)
     run_id: str | None = None
+
+    @property
+    def conclusion(self) -> str:
+        uri = f"models:/{self.name}@{self.alias}"
+        if self.outcome == "refused":
+            worse = sum(bool(verdict.worse) for verdict in self.sources.values())
+            return (
+                f"Refused: version {self.candidate} is worse on {worse:,} of "
+                f"{len(self.sources):,} sources. {uri} stays version {self.holder}."
+            )
+        if self.outcome == "unchanged":
+            return f"{uri} is version {self.candidate} already."
+        before = f"; it was version {self.holder}" if self.holder else ""
+        return f"{self.outcome.capitalize()}: {uri} is version {self.candidate}{before}."
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -73,9 +88,13 @@ def promote(
         raise InputError(f"--margin must be between 0 and 1, not {margin}.")
     if roll_back and not (data is None and version is None):
         raise InputError("--roll-back takes neither test data nor --version.")
+    tracking.check_alias(alias)
     holder = tracking.alias_version(name, alias)
     if roll_back:
-        return Promotion(name, alias, "rolled back", holder, tracking.roll_back(name, alias))
+        result = Promotion(name, alias, "rolled back", holder, tracking.roll_back(name, alias))
+        if holder:
+            tracking.tag_version(name, holder, {f"{alias}.verdict": result.conclusion})
+        return result
     candidate = load(f"models:/{name}/{'latest' if version is None else version}")
     result = Promotion(name, alias, "promoted", holder, str(candidate.origin).rpartition("/")[2])
     if result.candidate == holder:
@@ -84,7 +103,8 @@ def promote(
 
     params = {"alias": alias, "candidate": candidate.origin, "holder": holder, "margin": margin}
     tracked = should_track(track, by_default=False)
-    with tracking.start_run(f"promote {name}", params, enabled=tracked) as run:
+    with tracking.start_run(f"promote {name} {result.candidate}", params, enabled=tracked) as run:
+        scores: list[Evaluation] = []
         if data is not None:
             labels, schema = candidate.field_labels, candidate.schema(schema)
             found = plan(
@@ -117,7 +137,23 @@ def promote(
         else:
             tracking.move_alias(name, alias, result.candidate)
         run.set_tags({"outcome": result.outcome})
+        run.describe(result.conclusion, needs_attention=result.outcome == "refused")
+        _tag_candidate(result, scores, data)
     return replace(result, run_id=run.id)
+
+
+def _tag_candidate(result: Promotion, scores: list[Evaluation], data: Data | None) -> None:
+    """Leave the verdict and its grounds on the version, whether or not the job is tracked."""
+    tags: dict[str, object] = {"verdict": result.conclusion}
+    for prefix, evaluation in zip(["", "holder_"], scores, strict=False):
+        measures = {measure: getattr(evaluation.overall, measure) for measure in MEASURES}
+        tags |= {prefix + name: f"{x:.4f}" for name, x in measures.items() if x is not None}
+    if scores:
+        tags["test_data"] = ", ".join(map(str, locations(data))) or "(in memory)"
+        worse = [source for source, verdict in result.sources.items() if verdict.worse]
+        tags["worse_on"] = ", ".join(worse) or "no source"
+    prefixed = {f"{result.alias}.{name}": value for name, value in tags.items()}
+    tracking.tag_version(result.name, result.candidate, prefixed)
 
 
 def _load_holder(result: Promotion, candidate: Model, data: Data | None) -> Model:

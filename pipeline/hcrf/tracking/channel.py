@@ -8,6 +8,7 @@ import atexit
 import os
 import pickle
 import queue
+import signal
 import subprocess
 import threading
 import time
@@ -15,6 +16,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import IO, Any
 
 from hcrf.errors import HcrfError
@@ -38,6 +40,9 @@ class Channel:
         self._timeout = SERVER_TIMEOUT if store.is_server else LOCAL_TIMEOUT
         self._deadline = time.monotonic() + LOCAL_TIMEOUT
         self._process: subprocess.Popen[bytes] | None = None
+        # The child inherits this mask. It must outlive a request to stop in order to record it,
+        # and Ray sends that request to every process of a job.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
         try:
             self._process = subprocess.Popen(
                 python_command("hcrf.tracking.process.dispatcher"),
@@ -45,11 +50,13 @@ class Channel:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                start_new_session=True,  # It must outlive Ctrl-C to record it.
+                start_new_session=True,
             )
         except OSError as error:
             self._first_error = HcrfError(f"The process for MLflow did not start: {error}")
             return
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         threading.Thread(target=self._write, args=[self._process.stdin], daemon=True).start()
         threading.Thread(target=self._read, args=[self._process.stdout], daemon=True).start()
 
@@ -78,7 +85,7 @@ class Channel:
         with self._lock:
             last = [self._pending[-1][1]] if self._pending else []
         while wait(last, timeout=0.05).not_done:
-            if not self._is_running() or time.monotonic() > max(self._deadline, grace):
+            if not self.is_running() or time.monotonic() > max(self._deadline, grace):
                 return
 
     def losses(self) -> tuple[Counter[str], HcrfError]:
@@ -89,7 +96,7 @@ class Channel:
             return lost, self._first_error or self._why_unanswered()
 
     def is_reusable(self) -> bool:
-        return self._is_running() and not self._pending and not self._failed
+        return self.is_running() and not self._pending and not self._failed
 
     def stop(self) -> None:
         self._outbox.put(None)
@@ -97,11 +104,11 @@ class Channel:
             self._process.kill()
             self._process.wait()
 
-    def _is_running(self) -> bool:
+    def is_running(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
     def _why_unanswered(self) -> HcrfError:
-        if self._is_running() or time.monotonic() > self._deadline:
+        if self.is_running() or time.monotonic() > self._deadline:
             return HcrfError(f"MLflow at {self.store} is not answering.")
         return self._first_error or HcrfError("The process that talks to MLflow has died.")
 
@@ -131,19 +138,31 @@ class Channel:
             future.set_exception(reply)
 
 
-_idle: dict[Channel, object] = {}  # The value is the pid, folder and environment at its start.
+_idle: dict[Channel, object] = {}  # The value is the `_context` in which it was last used.
+_in_use: ContextVar[Channel | None] = ContextVar("channel", default=None)
+
+
+def ask(method: str, *arguments: object) -> Any:
+    """Make one call and wait for it. Inside a run, use its process instead of starting another."""
+    channel = _in_use.get()
+    if channel and channel.store == Store.current() and channel.is_running():
+        return channel.call(method, *arguments)
+    with connect() as channel:
+        return channel.call(method, *arguments)
 
 
 @contextmanager
 def connect() -> Iterator[Channel]:
     """Yield a channel to the current store, which nobody else uses during the block."""
     store = Store.current()
-    context = (os.getpid(), os.getcwd(), dict(os.environ))
+    context = _context()
     channel = _take_idle(context) if not store.is_missing else None
     channel = channel or Channel(store)
+    token = _in_use.set(channel)
     try:
         yield channel
     finally:
+        _in_use.reset(token)
         if channel.is_reusable():
             _idle[channel] = context
             timer = threading.Timer(IDLE_SECONDS, _retire, [channel, context])
@@ -151,6 +170,11 @@ def connect() -> Iterator[Channel]:
             timer.start()
         else:
             channel.stop()
+
+
+def _context() -> object:
+    """Return all that a tracking process inherits. An idle one is reused if this is the same."""
+    return os.getpid(), os.getcwd(), dict(os.environ)
 
 
 def _take_idle(context: object) -> Channel | None:

@@ -1,11 +1,13 @@
 """Models by name, version and alias. Each call waits for MLflow, and fails if it is down."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from hcrf.errors import InputError
-from hcrf.tracking.channel import connect
+from hcrf.tracking.channel import ask
 from hcrf.tracking.store import Store
+from hcrf.tracking.text import as_value
 
 _REGISTERED = re.compile(r"models:/([^/]+?)(?:@([\w-]+)|/([0-9]+|latest))/?")
 _OF_RUN = re.compile(r"runs:/(\w+)/model/?")
@@ -18,6 +20,23 @@ class FetchedModel(NamedTuple):
 
 def is_model_uri(text: object) -> bool:
     return isinstance(text, str) and text.startswith(("models:/", "runs:/"))
+
+
+def check_model_name(name: str) -> None:
+    """Refuse, before any work and without asking MLflow, a name that it would not register."""
+    if not name.strip() or re.search("[/:]", name) or name == "." or name.startswith(".."):
+        raise InputError(
+            f"{name!r} cannot name a registered model. Choose a name with no '/' or ':', which "
+            "does not start with a dot."
+        )
+
+
+def check_alias(alias: str) -> None:
+    if not re.fullmatch(r"[\w-]{1,200}", alias) or re.fullmatch(r"(?i)latest|v\d+", alias):
+        raise InputError(
+            f"{alias!r} cannot be an alias. Use letters, digits, '-' and '_'. MLflow reserves "
+            "'latest' and names such as 'v1'."
+        )
 
 
 def fetch_model(uri: str) -> FetchedModel:
@@ -46,6 +65,10 @@ def latest_version(name: str) -> str:
     return _call("latest_version", name)
 
 
+def tag_version(name: str, version: str, tags: Mapping[str, object]) -> None:
+    _call("tag_version", name, version, {key: as_value(value) for key, value in tags.items()})
+
+
 def move_alias(name: str, alias: str, version: str) -> None:
     """Give the alias to `version`, remembering its holder for `roll_back`."""
     _call("move_alias", name, alias, str(version))
@@ -66,5 +89,4 @@ def _call(method: str, *arguments: object) -> Any:
             f"There is no MLflow store in {store} to hold {arguments[0]!r}. "
             "Work in the folder where the model was trained, or set MLFLOW_TRACKING_URI."
         )
-    with connect() as channel:
-        return channel.call(method, *arguments)
+    return ask(method, *arguments)

@@ -10,14 +10,18 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
 from hcrf.credentials import redact
-from hcrf.errors import InputError
+from hcrf.errors import HcrfError, InputError
 from hcrf.tracking.channel import Channel, connect
 from hcrf.tracking.text import as_json, as_value, escape_name
+from hcrf.tracking.view import ATTENTION_MARK, NAME, outcome_tags
 
 if TYPE_CHECKING:
     import numpy as np
+    import pyarrow as pa
 
 log = logging.getLogger("hcrf")
+
+_MAX_RUN_NAME = 240  # MLflow's databases allow 250 characters.
 
 
 class Run:
@@ -28,6 +32,9 @@ class Run:
         self._key = uuid.uuid4().hex  # Stands for the run in the queue, before it has an id.
         self._started: Future[str] = Future()
         self._escaped: dict[str, str] = {}
+        self._run_name = ""
+        self.stage = ""  # What the job is doing, as in "reading the input". A failure names it.
+        self.may_quote_rows = not self.shared  # Whether the text of rows may be sent to the store.
 
     @property
     def id(self) -> str | None:
@@ -52,6 +59,14 @@ class Run:
     def set_tags(self, tags: Mapping[str, object]) -> None:
         if self._channel and tags:
             self._send("tags", "set_tags", self._values(tags))
+
+    def describe(self, description: str, *, needs_attention: bool = False) -> None:
+        """Sum the run up in plain text. If it needs attention, its name gets a mark."""
+        if self._channel:
+            tags = outcome_tags(description, needs_attention=needs_attention)
+            if needs_attention:
+                tags[NAME] = f"{ATTENTION_MARK} {self._run_name}"
+            self._send("the description", "set_tags", tags)
 
     def log_metrics(self, metrics: Mapping[str, float | None], step: int = 0) -> None:
         """Log numbers under any names. None is left out."""
@@ -92,10 +107,15 @@ class Run:
             ]
             self.log_table(name, cells)
 
-    def log_model(self, content: bytes) -> None:
-        """Log a model file as the pyfunc `runs:/ID/model`."""
+    def log_model(
+        self, content: bytes, types: "tuple[pa.DataType, pa.Schema] | None" = None
+    ) -> None:
+        """Log a model file as the pyfunc `runs:/ID/model`.
+
+        types: those of an input row and of a labelled row, for the model's signature.
+        """
         if self._channel:
-            self._send("the model", "log_model", bytes(content))
+            self._send("the model", "log_model", bytes(content), types)
 
     def register(self, name: str) -> str:
         """Register the logged model under `name`, and return its version. Waits for MLflow."""
@@ -118,8 +138,9 @@ class Run:
         if not self._channel:
             yield self
             return
+        self._run_name = as_value(name)[:_MAX_RUN_NAME]
         self._started = self._channel.send(
-            "the run itself", "start", self._key, as_value(name), _now(), parent, resume
+            "the run itself", "start", self._key, self._run_name, _now(), parent, resume
         )
         status = "FAILED"
         try:
@@ -128,12 +149,31 @@ class Run:
             status = "FINISHED"
         except KeyboardInterrupt:
             status = "KILLED"
+            self.describe(f"Stopped{self._when()}.", needs_attention=True)
+            raise
+        except Exception as error:
+            self.describe(f"Failed{self._when()}: {self._reason(error)}", needs_attention=True)
             raise
         finally:
             names = [{"name": old, "logged as": new} for old, new in self._escaped.items()]
             if names:
                 self.log_table("names", names)
             self._send("the final status", "end", status, _now())
+
+    def _when(self) -> str:
+        return f" while {self.stage}" if self.stage else ""
+
+    def _reason(self, error: Exception) -> str:
+        """Return the error's message, unless it might quote a row to those who may not see it."""
+        if isinstance(error, InputError):
+            kind = "the input or an option is unusable"
+        elif isinstance(error, HcrfError | OSError):
+            return str(error)
+        else:
+            kind = type(error).__name__
+        if not self.may_quote_rows:
+            return f"{kind}. The job's log has the message."
+        return str(error) if isinstance(error, InputError) else f"{kind}: {error}"
 
     def _send(self, what: str, method: str, *arguments: object) -> None:
         assert self._channel
@@ -163,6 +203,7 @@ def start_run(
     with connect() as channel:
         try:
             with Run(channel)._open(name, params, resume=resume) as run:
+                run.set_tags({"command": name.partition(" ")[0]})
                 yield run
         finally:
             channel.drain()

@@ -1,5 +1,6 @@
 """MLflow's web interface, on loopback."""
 
+import logging
 import os
 import signal
 import socket
@@ -11,9 +12,10 @@ import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
+from pathlib import Path
 
 from hcrf.errors import HcrfError, InputError
-from hcrf.tracking.channel import LOCAL_TIMEOUT, connect
+from hcrf.tracking.channel import LOCAL_TIMEOUT, ask, connect
 from hcrf.tracking.store import Store, child_environment, python_command
 
 HOST = "127.0.0.1"
@@ -22,11 +24,11 @@ HOST = "127.0.0.1"
 def ui(port: int = 5000, *, open_browser: bool = True) -> None:
     """Serve the store on 127.0.0.1 until Ctrl-C or SIGTERM, and print its address.
 
-    When MLFLOW_TRACKING_URI names a server, only print that server's address.
+    When MLFLOW_TRACKING_URI names a server, only print the address of its table of runs.
     """
     store = Store.current()
     if store.is_server:
-        _announce(str(store), open_browser)
+        _announce_server(store, open_browser)
         return
     if store.is_missing:
         raise InputError(
@@ -36,10 +38,11 @@ def ui(port: int = 5000, *, open_browser: bool = True) -> None:
     _check_free(port)
     with suppress(KeyboardInterrupt), _sigterm_as_interrupt():
         with connect() as channel:
-            experiment = channel.call("experiment_id")
+            page = channel.call("runs_page")
             channel.stop()
-        with serve(store.uri, port, str(store.artifacts)) as server:
-            page = f"#/experiments/{experiment}/runs?workflowType=machine_learning"
+        with serve(
+            store.uri, port, store.artifacts or Path(".hcrf/artifacts").absolute().as_uri()
+        ) as server:
             _announce(f"http://{HOST}:{port}/{page}", open_browser)
             server.wait()
             raise HcrfError("The MLflow server has stopped.")
@@ -102,6 +105,18 @@ def _check_free(port: int) -> None:
     except OSError as error:
         cause = os.strerror(error.errno or 0)
         raise InputError(f"Port {port}: {cause}. Choose another with --port.") from None
+
+
+def _announce_server(store: Store, open_browser: bool) -> None:
+    if store.scheme not in ("http", "https"):
+        print(f"The runs are in the experiment {store.experiment} at {store}.")
+        return
+    try:
+        page = "/" + ask("runs_page")
+    except HcrfError as error:
+        logging.getLogger("hcrf").warning("%s", error)
+        page = ""
+    _announce(str(store).rstrip("/") + page, open_browser)
 
 
 def _announce(address: str, open_browser: bool) -> None:

@@ -4,6 +4,7 @@ import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from hcrf.credentials import redact
 
@@ -16,6 +17,9 @@ SILENT = {
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
     "MLFLOW_ENABLE_AI_GATEWAY": "false",
 }
+
+ARTIFACTS_VARIABLE = "MLFLOW_ARTIFACTS_DESTINATION"
+_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,19 @@ class Store:
         return cls(sqlite_uri(database), experiment, database)
 
     @property
+    def scheme(self) -> str:
+        """The URI's scheme without a database's driver, or "" for a plain path."""
+        scheme, colon, _ = self.uri.partition(":")
+        return scheme.partition("+")[0].lower() if colon or scheme == "databricks" else ""
+
+    @property
+    def is_database(self) -> bool:
+        return self.scheme in _DATABASES
+
+    @property
     def is_server(self) -> bool:
-        return self.uri.startswith(("http://", "https://"))
+        """Whether a service keeps the runs: an MLflow server, Databricks, or a plugin's."""
+        return not self.is_database and self.scheme not in ("", "file")
 
     @property
     def is_missing(self) -> bool:
@@ -42,10 +57,20 @@ class Store:
 
     @property
     def artifacts(self) -> str | None:
-        """Where a new experiment keeps its files. A server decides that for itself."""
-        if self.database:
-            return (self.database.parent / "artifacts").as_uri()
-        return None if self.is_server else (Path.cwd() / ".hcrf" / "artifacts").as_uri()
+        """Where a new experiment keeps its files, which must be a place that all its users reach.
+
+        It is None for a server, which decides for itself, and for a remote database if the user
+        has named no place.
+        """
+        if self.is_server:
+            return None
+        if not self.database and (named := os.environ.get(ARTIFACTS_VARIABLE)):
+            return named if "://" in named else Path(named).absolute().as_uri()
+        if self.scheme != "sqlite":
+            return None
+        file = Path(unquote(self.uri.partition(":///")[2].partition("?")[0])).absolute()
+        name = "artifacts" if file.parent.name == ".hcrf" else f"{file.stem}-artifacts"
+        return (file.parent / name).as_uri()
 
     def __str__(self) -> str:
         return str(self.database.parent) if self.database else redact(self.uri)

@@ -13,7 +13,8 @@ from hcrf.cluster import Cluster, Shards, open_cluster
 from hcrf.data import Data, Unit, plan
 from hcrf.data.tables import UnitShare, from_source, keep, require_readable, share_out
 from hcrf.errors import InputError
-from hcrf.evaluating.job import log_evaluation, score, summarise
+from hcrf.evaluating.job import score, summarise
+from hcrf.evaluating.recording import log_evaluation, sum_up
 from hcrf.evaluating.scores import Evaluation
 from hcrf.evaluating.tallying import Tally
 from hcrf.inference.model import ModelLike, load
@@ -23,6 +24,7 @@ from hcrf.settings.reading import Reading
 from hcrf.settings.running import LARGE_TO_TRAIN, locations, should_track
 from hcrf.settings.training import Settings
 from hcrf.tracking import Run, start_run
+from hcrf.tracking.view import short_name
 from hcrf.training.fitting import Fitter
 from hcrf.training.inheritance import features_from, inherited_settings, vectors_from
 from hcrf.training.monitor import Monitor
@@ -117,7 +119,11 @@ def crossval(
     values = {name: list(dict.fromkeys(each[name] for each in tried)) for name in tried[0]}
     common = {name: ", ".join(map(str, listed)) for name, listed in values.items()}
     with (
-        start_run("crossval", common, enabled=should_track(track, by_default=True)) as run,
+        start_run(
+            f"crossval {short_name(locations(data))}",
+            common,
+            enabled=should_track(track, by_default=True),
+        ) as run,
         open_cluster(workers, address, large=found.size > LARGE_TO_TRAIN // 4) as cluster,
     ):
         cluster.check_visible(locations(data))
@@ -144,8 +150,18 @@ def crossval(
             best = CrossValidation(trials, None).best
             log_evaluation(run, best.evaluation)
             run.set_tags({"best": best.name, "worst_source": best.evaluation.worst_source})
-            run.log_table("trials", [t.settings | t.evaluation.mean.measures() for t in trials])
+            run.log_table("trials", [_trial_row(trial) for trial in trials])
+            run.describe(f"The best of {len(trials)} is {best.name}. {_sum_up(best.evaluation)}")
     return CrossValidation(trials, run.id)
+
+
+def _trial_row(trial: Trial) -> dict[str, Any]:
+    means = {f"mean_{name}": value for name, value in trial.evaluation.mean.measures().items()}
+    return trial.settings | trial.evaluation.overall.measures() | means
+
+
+def _sum_up(result: Evaluation) -> str:
+    return sum_up(result, f"{len(result.sources)} sources, each held out in turn")
 
 
 def _describe(settings: dict[str, Any]) -> str:
@@ -209,10 +225,12 @@ class _Folds:
                 result = summarise(counts, learnt.model)
                 log_training(run, learnt, fitter.summary, monitor.iterations)
                 log_evaluation(run, result)
+                run.describe(sum_up(result))
             log.info("Held out %s: field F1 %.4f", source, result.overall.field_f1 or 0.0)
             total.add(counts)
             unknown.update(result.unknown_labels)
         result = Evaluation.of(total, unknown)
         log_evaluation(parent, result)
+        parent.describe(_sum_up(result))
         parent.set_tags({"worst_source": result.worst_source})
         return replace(result, run_id=parent.id)

@@ -1,8 +1,7 @@
 """`train`: from files to a model file, tracked and resumable."""
 
 import os
-from dataclasses import dataclass
-from pathlib import PurePath
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hcrf import storage
@@ -10,14 +9,15 @@ from hcrf.cluster import open_cluster
 from hcrf.cluster.in_process import InProcessCluster
 from hcrf.data import Data
 from hcrf.errors import InputError
-from hcrf.evaluating.job import log_evaluation, score, summarise
+from hcrf.evaluating.job import score, summarise
 from hcrf.evaluating.scores import Evaluation
 from hcrf.inference.model import Model, ModelLike, load
 from hcrf.settings.keywords import sort_options
 from hcrf.settings.reading import Reading
 from hcrf.settings.running import locations, should_track
 from hcrf.settings.training import Settings
-from hcrf.tracking import start_run
+from hcrf.tracking import check_model_name, start_run
+from hcrf.tracking.view import short_name
 from hcrf.training.adaptation import Adaptation
 from hcrf.training.checkpoint import Checkpoint, job_digest
 from hcrf.training.fitting import Fitter
@@ -71,8 +71,10 @@ def train(
     old = None if init is None else load(init)
     settings, reading = sort_options(inherited_settings(old) | options, Settings, Reading)
     tracked = should_track(track, by_default=True)
-    if register is not None and not tracked:
-        raise InputError("--register needs tracking, which is turned off.")
+    if register is not None:
+        check_model_name(register)
+        if not tracked:
+            raise InputError("--register needs tracking, which is turned off.")
     read_by_workers = locations(data, adapt_to)
     read_by_driver = locations(dev, init, settings.feature_file)
     InProcessCluster().check_visible([*read_by_workers, *read_by_driver], locations(out))
@@ -91,7 +93,7 @@ def train(
         digest = job_digest(settings, features, reading, inputs.fingerprints(), old)
         checkpoint = Checkpoint(out, digest)
 
-    name = "train" if out is None else f"train {PurePath(os.fspath(out)).name}"
+    name = f"train {short_name([out or register])} on {short_name(locations(data))}"
     params = settings.resolved() | {"init": old and old.origin}
     params["vectors"] = vectors.origin if vectors else "none"
     resume = checkpoint.saved.run_id if checkpoint else None
@@ -108,7 +110,8 @@ def train(
                 )
                 inputs.log_to(run)
                 learnt = learn(fitter, features, monitor, start, adapt_to is not None, vectors)
-        return _finish(learnt, fitter.summary, monitor, checkpoint, out, register)
+        result = _finish(learnt, fitter.summary, monitor, checkpoint, out, register)
+    return replace(result, run_id=run.id)  # Only now is MLflow sure to have answered.
 
 
 def _finish(
@@ -126,8 +129,7 @@ def _finish(
     dev_scores = None
     if monitor.dev:
         dev_scores = summarise(score(InProcessCluster(), learnt.model, [monitor.dev]), learnt.model)
-        log_evaluation(run, dev_scores, "dev_")
-    log_result(run, learnt, summary, monitor.iterations)
+    log_result(run, learnt, summary, monitor.iterations, dev_scores)
     version = None if register is None else register_model(run, register, out)
     if checkpoint:  # It is removed last, so that a run that failed to register can be resumed.
         checkpoint.remove()

@@ -75,10 +75,34 @@ def test_the_report_cannot_replace_other_files(run, sites, model):
 
 
 @pytest.mark.parametrize(("shared", "asked"), [(False, False), (True, False), (True, True)])
-def test_rows_go_to_a_shared_server_only_if_asked(model, monkeypatch, shared, asked):
+def test_rows_go_to_a_shared_server_only_if_asked(model, client, monkeypatch, shared, asked):
     monkeypatch.setattr("hcrf.tracking.Run.shared", shared)
     rows = [{"fields": [{"text": "Confidential", "label": "Name"}]}]
-    assert "Confidential" in report(rows, model.origin, track=True, log_examples=asked).text
-    logged = {file: file.read_bytes() for file in Path(".hcrf").rglob("*") if file.is_file()}
-    assert any(file.name == "report.html" for file in logged)
-    assert any(b"Confidential" in content for content in logged.values()) == (asked or not shared)
+    run_id = hcrf.evaluate(rows, model, report="report.html", log_examples=asked).run_id
+    assert "Confidential" in Path("report.html").read_text()
+    Path("logged").mkdir()
+    client.download_artifacts(run_id, "", "logged")
+    assert Path("logged/report.html").exists()
+    logged = [file.read_bytes() for file in Path("logged").rglob("*") if file.is_file()]
+    logged.append(str(client.get_run(run_id).to_dictionary()).encode())
+    assert any(b"Confidential" in content for content in logged) == (asked or not shared)
+
+
+def test_token_mistakes_show_beside_a_wrong_field_and_the_worst_label_comes_first(model):
+    rows = crawl(rows=5)["alpha"]
+    rows[0]["fields"][0]["spans"][0]["label"] = "Hour"
+    rows[0]["fields"][-1]["label"] = "Zzz"
+    text = report(rows, model).text
+    assert "Token Hour labelled ZipValue once" in text
+    assert "By field label label gold precision recall F1 Zzz" in text
+
+
+def test_the_confusion_matrix_counts_every_mistake(segmenter):
+    rows = crawl(rows=3)["alpha"]
+    rows[0]["fields"] = [{"text": "76°F 50%", "label": "TempF"}]
+    result = hcrf.evaluate(rows, segmenter)
+    labels, counts = result.confusion_matrix()
+    assert labels == [*result.field_labels, "(other boundaries)"]
+    assert counts[labels.index("TempF"), -1] == 1
+    assert counts.sum(axis=1)[:-1].tolist() == [s.gold for s in result.field_labels.values()]
+    assert counts.sum(axis=0)[:-1].tolist() == [s.predicted for s in result.field_labels.values()]

@@ -2,17 +2,17 @@ import json
 import os
 from copy import deepcopy
 
+import numpy as np
 import pytest
 
 import hcrf
 from hcrf import tracking
 from hcrf.demonstrating.synthetic import crawl
-from tests.support.mlflow_server import mlflow_server
 
 TEST = crawl(seed=1, rows=30)
 EVERY_SITE = [row for rows in TEST.values() for row in rows]
 
-pytestmark = pytest.mark.usefixtures("tracked")
+pytestmark = pytest.mark.usefixtures("client")
 
 
 def relabelled(rows, change):
@@ -35,20 +35,6 @@ def models():
     ]
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("promote")
-    with mlflow_server(folder) as address:
-        yield address, folder
-
-
-@pytest.fixture(autouse=True)
-def store(server, own_folder, monkeypatch):
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", server[0])
-    monkeypatch.setenv("HCRF_TRACK", "0")
-    monkeypatch.chdir(server[1])
-
-
 def register(name, *models):
     with tracking.start_run("train", {}) as run:
         for model in models:
@@ -56,55 +42,75 @@ def register(name, *models):
             run.register(name)
 
 
-def wrong_rows(model, rows):
-    """The numbers of the rows with a wrong field, and of those with any mistake."""
-    labelled = model.label([[field["text"] for field in row["fields"]] for row in rows])
-    fields, any_level = set(), set()
-    for number, (row, guess) in enumerate(zip(rows, labelled, strict=True), 1):
+def mistakes(model, rows):
+    """For each row, the numbers of wrong fields and of wrong tokens."""
+    labelled = model.label(
+        [[field["text"] for field in row["fields"]] for row in rows], min_confidence=0
+    )
+    counts = np.zeros((len(rows), 2), int)
+    for count, row, guess in zip(counts, rows, labelled, strict=True):
         for gold, field in zip(row["fields"], guess["fields"], strict=True):
             at = {i: s["label"] for s in gold["spans"] for i in range(s["start"], s["end"])}
-            if gold["label"] != field["label"]:
-                fields.add(number)
-            if any(at.get(span["start"], "O") != span["label"] for span in field["spans"]):
-                any_level.add(number)
-    return fields, any_level | fields
+            count[0] += gold["label"] != field["label"]
+            count[1] += sum(at.get(span["start"], "O") != span["label"] for span in field["spans"])
+    return counts
 
 
-def test_the_alias_moves_only_to_a_version_that_is_no_worse(models, segmenter):
+def test_the_alias_moves_only_to_a_version_that_is_no_worse(models, segmenter, client):
     good, narrow, fields_only = models
-    register("weather", narrow, good, fields_only, hcrf.load(segmenter.origin))
-    assert hcrf.promote("weather", version=1).outcome == "promoted"
-    assert hcrf.promote("weather", version=1).outcome == "unchanged"
+    register("sky", narrow, good, fields_only, hcrf.load(segmenter.origin))
+    assert hcrf.promote("sky", version=1).outcome == "promoted"
+    assert hcrf.promote("sky", version=1).outcome == "unchanged"
 
     rows = sorted(EVERY_SITE, key=lambda row: row["id"][::-1])  # The sources are interleaved.
-    better = hcrf.promote("weather", rows, version=2, independent=True)
+    better = hcrf.promote("sky", rows, version=2, independent=True)
     assert (better.outcome, better.holder, better.candidate) == ("promoted", "1", "2")
     for side, model in [("holder", narrow), ("candidate", good)]:
         scores = {source: getattr(verdict, side) for source, verdict in better.sources.items()}
         assert scores == hcrf.evaluate(rows, model, independent=True).sources
-    old, new = wrong_rows(narrow, rows), wrong_rows(good, rows)
-    fixed = (old[0] - new[0]) | (old[1] - new[1])
-    assert fixed
+    old, new = mistakes(narrow, rows), mistakes(good, rows)
+    fixed, broken = (np.flatnonzero(change.any(axis=1)) + 1 for change in (new < old, new > old))
+    assert len(fixed)
     for source, verdict in better.sources.items():
-        numbers = sorted(number for number in fixed if rows[number - 1]["source"] == source)
-        assert (verdict.fixed.rows, verdict.broken.rows) == (len(numbers), 0)
+        numbers, others = (
+            [n for n in ns if rows[n - 1]["source"] == source] for ns in (fixed, broken)
+        )
+        assert (verdict.fixed.rows, verdict.broken.rows) == (len(numbers), len(others))
         texts = [[field["text"] for field in rows[n - 1]["fields"]] for n in numbers[:3]]
         assert [example.row for example in verdict.fixed.examples] == texts
 
-    refused = hcrf.promote("weather", TEST["alpha"], version=3)
+    refused = hcrf.promote("sky", TEST["alpha"], version=3)
     assert (refused.outcome, refused.sources["alpha"].worse) == ("refused", ["token_accuracy"])
     assert refused.sources["alpha"].broken.examples[0].level == "token"
-    assert tracking.alias_version("weather", "champion") == "2"
+    assert tracking.alias_version("sky", "champion") == "2"
+
+    tags = client.get_model_version("sky", "3").tags
+    assert tags["champion.verdict"].startswith("Refused: version 3 is worse on 1 of 1 sources.")
+    assert tags["champion.worse_on"] == "alpha"
+    assert float(tags["champion.holder_token_accuracy"]) > float(
+        tags.get("champion.token_accuracy", 0)
+    )
+    tags = client.get_model_version("sky", "2").tags
+    assert tags["champion.verdict"] == better.conclusion and float(tags["champion.field_f1"]) > 0.9
+
+    # A row that both versions get wrong is broken too, if the candidate gets more of it wrong.
+    spoilt = deepcopy(TEST["delta"])
+    for row in spoilt:
+        row["fields"].append({"text": "?", "label": "Unheard of"})
+    verdict = hcrf.promote("sky", spoilt, version=1).sources["delta"]
+    assert verdict.worse and verdict.broken.rows
+    assert "Unheard of" not in {example.gold for example in verdict.broken.examples}
 
     # Better over all rows is not enough: here one source agrees with the holder's mistakes.
     odd = [{"source": "odd", "fields": [{"text": "44 pct"}]}]
     odd[0]["fields"][0]["label"] = narrow.label([["44 pct"]])[0]["fields"][0]["label"]
     assert odd[0]["fields"][0]["label"] != "Humidity"
-    assert hcrf.promote("weather", roll_back=True).candidate == "1"
-    mixed = hcrf.promote("weather", EVERY_SITE + odd, version=2)
+    assert hcrf.promote("sky", roll_back=True).candidate == "1"
+    assert client.get_model_version("sky", "2").tags["champion.verdict"].startswith("Rolled back")
+    mixed = hcrf.promote("sky", EVERY_SITE + odd, version=2)
     assert mixed.outcome == "refused"
     assert [source for source, verdict in mixed.sources.items() if verdict.worse] == ["odd"]
-    assert hcrf.promote("weather", odd, version=2, margin=1).outcome == "promoted"
+    assert hcrf.promote("sky", odd, version=2, margin=1).outcome == "promoted"
 
     unlabelled = [{"fields": ["76°F"]}]
     for arguments, cause in [
@@ -113,11 +119,12 @@ def test_the_alias_moves_only_to_a_version_that_is_no_worse(models, segmenter):
         ({"data": odd}, "cuts raw strings"),
         ({"version": 9}, "not found"),
         ({"version": 1, "roll_back": True}, "neither"),
+        ({"alias": "v2"}, "cannot be an alias"),
         ({"margin": float("nan")}, "between 0 and 1"),
     ]:
         with pytest.raises(hcrf.InputError, match=cause):
-            hcrf.promote("weather", **arguments)
-    assert tracking.alias_version("weather", "champion") == "2"
+            hcrf.promote("sky", **arguments)
+    assert tracking.alias_version("sky", "champion") == "2"
 
 
 def test_the_command_shows_what_broke_and_exits_3(models, sites, run):

@@ -115,7 +115,7 @@ def test_two_programs_share_a_new_store(trained):
 
 
 def test_the_ui_serves_a_moved_store_and_leaves_nothing(served):
-    assert served["address"].endswith("/#/experiments/1/runs?workflowType=machine_learning")
+    assert "/#/experiments/1/runs?workflowType=machine_learning" in served["address"]
     assert json.loads(served["experiment"][1])["experiment"]["name"] == "hcrf"
     assert served["note"] == (200, b"kept")
     statuses = [served[name][0] for name in ("page", "other host", "assistant")]
@@ -143,7 +143,7 @@ def test_a_killed_program_leaves_a_killed_run_and_no_process(trained):
         assert database.execute(query).fetchall() == [("KILLED",)]
 
 
-def test_the_ui_explains_itself(trained, tmp_path, monkeypatch, capsys):
+def test_the_ui_explains_itself(trained, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match="no runs"):
         ui(free_port(), open_browser=False)
@@ -152,6 +152,3 @@ def test_the_ui_explains_itself(trained, tmp_path, monkeypatch, capsys):
         port = busy.getsockname()[1]
         with pytest.raises(InputError, match="in use"):
             ui(port, open_browser=False)
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@127.0.0.1:{port}")
-        ui(open_browser=False)
-    assert capsys.readouterr().out == f"http://127.0.0.1:{port}\n"

@@ -68,16 +68,20 @@ def test_pyfunc_labels_as_the_model_file_does(client):
         {"fields": [{"text": f"{n}°F", "label": "温度"}, {"text": f"{n}%", "label": "rate (%)"}]}
         for n in range(20)
     ]
-    hcrf.train(examples, out="model.hcrf", workers=1, track=False)
-    with start_run("train", {}) as run:
-        run.log_model(Path("model.hcrf").read_bytes())
-        run.register("pyfunc")
+    run_id = hcrf.train(examples, out="model.hcrf", register="pyfunc").run_id
     rows = [["76°F", "50%"]]
     expected = hcrf.load("model.hcrf").label(rows)
     assert [field["label"] for field in expected[0]["fields"]] == ["温度", "rate (%)"]
-    for uri in ("models:/pyfunc/1", f"runs:/{run.id}/model"):
+    for uri in ("models:/pyfunc/1", f"runs:/{run_id}/model"):
         model = mlflow.pyfunc.load_model(uri)
         assert model.predict(rows) == model.predict(pd.DataFrame(rows)) == expected
+    assert len(model.predict([["76°F"], ["50%", "76°F"]])) == 2
+    assert len(model.predict(pd.DataFrame({"a": ["76°F"], "b": [50]}))[0]["fields"]) == 2
+    signature = model.metadata.signature
+    assert signature.inputs.to_dict()[0]["items"] == {"type": "string"}
+    outputs = {column["name"]: column for column in signature.outputs.to_dict()}
+    assert outputs.keys() == expected[0].keys()
+    assert outputs["fields"]["items"]["properties"].keys() == expected[0]["fields"][0].keys()
     folder = Path(mlflow.artifacts.download_artifacts("models:/pyfunc/1", dst_path="copy"))
     files = {file.name for file in folder.iterdir()} - {"registered_model_meta"}
     assert files == {"MLmodel", "model.hcrf", "requirements.txt"}
@@ -95,3 +99,13 @@ def test_pyfunc_labels_as_the_model_file_does(client):
 def test_data_frames_become_rows(model, columns, rows):
     labelled = PyfuncModel(model.origin).predict(pd.DataFrame(columns))
     assert [[field["text"] for field in row["fields"]] for row in labelled] == rows
+
+
+@pytest.mark.parametrize("name", ["team/x", "a:b", " ", "..a"])
+def test_a_name_that_mlflow_refuses_is_refused_before_the_data_is_read(name):
+    from mlflow.utils.validation import _validate_model_name
+
+    with pytest.raises(Exception, match="name"):
+        _validate_model_name(name)
+    with pytest.raises(InputError, match="cannot name a registered model"):
+        hcrf.train("absent.csv", register=name)

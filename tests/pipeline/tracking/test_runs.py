@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from pathlib import Path
 
 import numpy as np
@@ -89,3 +90,11 @@ def test_a_disabled_run_starts_nothing(tmp_path, monkeypatch):
         with pytest.raises(InputError, match="turned off"):
             run.register("weather")
     assert (run.id, run.shared, os.listdir()) == (None, False, [])
+
+
+def test_the_tracking_process_outlives_a_request_to_stop_the_job(client):
+    with pytest.raises(KeyboardInterrupt), start_run("train", {}) as run:
+        for request in (signal.SIGINT, signal.SIGTERM):  # Ray signals every process of a job.
+            run._channel._process.send_signal(request)
+        raise KeyboardInterrupt
+    assert client.get_run(run.id).info.status == "KILLED"

@@ -1,11 +1,9 @@
 import json
-from pathlib import Path
 from statistics import fmean
 
 import pytest
 
 import hcrf
-from hcrf.tracking.store import SILENT
 from tests.support.rows import SEEN, SITES, fit, labels, row, texts, write, write_sites
 
 QUICK = {"calibrate": False, "max_iterations": 10}
@@ -54,7 +52,7 @@ def test_init_gives_the_kind_of_model_and_a_warning(caplog):
     assert "too high for any source that the --init model was trained on" in caplog.text
 
 
-def test_mlflow_nests_the_runs_and_keeps_odd_labels(monkeypatch):
+def test_mlflow_nests_the_runs_and_keeps_odd_labels(client):
     odd = row(("a\nb", "A\tB"), ("a\0x", "温度"), ("5", "rate (%)"))
     rows = [odd | {"source": source} for source in ("é (1)", "two")]
     fit(rows, out="m.hcrf")
@@ -62,16 +60,12 @@ def test_mlflow_nests_the_runs_and_keeps_odd_labels(monkeypatch):
     assert (texts([found]), labels([found])) == (texts([odd]), labels([odd]))
 
     result = hcrf.crossval(rows, max_iterations=[0, 10], track=True)
-    for name, value in SILENT.items():
-        monkeypatch.setenv(name, value)
-    from mlflow import MlflowClient
-
-    client = MlflowClient(f"sqlite:///{Path('.hcrf/mlflow.db').absolute()}")
     parent = client.get_run(result.run_id)
     assert parent.data.params["max_iterations"] == "0, 10"
     assert parent.data.tags["best"] == "max_iterations=10"
     assert parent.data.metrics["mean_field_accuracy"] == 1
-    runs = {run.info.run_name: run for run in client.search_runs([parent.info.experiment_id])}
+    since = f"attributes.start_time >= {parent.info.start_time}"
+    runs = {r.info.run_name: r for r in client.search_runs([parent.info.experiment_id], since)}
     assert len(runs) == 1 + 2 + 4
     trial, fold = runs["max_iterations=10"], runs["hold out é (1) (max_iterations=10)"]
     assert trial.data.tags["mlflow.parentRunId"] == result.run_id
@@ -79,3 +73,6 @@ def test_mlflow_nests_the_runs_and_keeps_odd_labels(monkeypatch):
     assert {"loss", "gradient_norm", "field_accuracy"} <= fold.data.metrics.keys()
     with open(client.download_artifacts(result.run_id, "field_labels.json", "."), "rb") as table:
         assert [line[0] for line in json.load(table)["data"]] == sorted(labels([odd])[0])
+    with open(client.download_artifacts(result.run_id, "trials.json", "."), "rb") as table:
+        assert {"field_f1", "mean_field_f1"} < set(json.load(table)["columns"])
+    assert parent.data.tags["mlflow.note.content"].startswith("The best of 2 is max_iterations=10.")

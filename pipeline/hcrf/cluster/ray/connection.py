@@ -2,6 +2,7 @@
 
 import logging
 import os
+import select
 import signal
 import socket
 import subprocess
@@ -17,6 +18,7 @@ from hcrf.cluster.ray import internals
 from hcrf.errors import HcrfError, InputError
 
 CONNECT_SECONDS = 10
+EMBED_SECONDS = 90  # How long an embedded Ray may take to start. It usually takes five.
 TOKEN_ADVICE = (
     "Put the cluster's token in RAY_AUTH_TOKEN, in the file that RAY_AUTH_TOKEN_PATH names, "
     "or in ~/.ray/auth_token."
@@ -42,9 +44,11 @@ def embed(cpus: int) -> Iterator[None]:
         stack.callback(internals.reload_token)
         with loopback_only(client):
             assert supervisor.stdout
+            if not select.select([supervisor.stdout], [], [], EMBED_SECONDS)[0]:
+                raise HcrfError(f"Ray did not start within {EMBED_SECONDS} seconds.")
             state, _, detail = supervisor.stdout.read().partition(" ")
             if state != "ready":
-                raise HcrfError(f"Ray did not start: {detail} Use --workers 1 to run without Ray.")
+                raise HcrfError(f"Ray did not start: {detail or 'its process died.'}")
             stack.enter_context(_connected(detail))
         yield
 

@@ -1,10 +1,12 @@
 """A program that runs an embedded Ray, and removes its processes and files when its parent ends.
 
-It prints Ray's address, then waits on standard input, which ends even if the parent is killed.
+It prints Ray's address, then waits on standard input, which ends even if the parent is killed. Ray
+itself runs in a fork, because a start that hangs holds the interpreter's lock for ever.
 Usage: supervisor.py HOME CPUS
 """
 
 import os
+import resource
 import shutil
 import signal
 import sys
@@ -35,21 +37,35 @@ def is_running(process: psutil.Process) -> bool:
         return False
 
 
-def main(home: str, cpus: str) -> None:
-    cleaner = threading.Thread(target=clean_up_after_parent, args=[home])
-    cleaner.start()
-    with suppress(BrokenPipeError), os.fdopen(os.dup(sys.stdout.fileno()), "w") as answer:
-        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-        try:
-            import ray
+def start_ray(home: str, cpus: int) -> str:
+    import ray
 
-            context = ray.init(
-                "local", num_cpus=int(cpus), num_gpus=0, include_dashboard=False, _temp_dir=home
-            )
-            answer.write(f"ready {context.address_info['gcs_address']}")
+    # Every process maps the whole object store. Its default size ignores `ulimit -v`.
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    unlimited = limit == resource.RLIM_INFINITY or limit > 4 * psutil.virtual_memory().total
+    context = ray.init(
+        "local",
+        num_cpus=cpus,
+        num_gpus=0,
+        object_store_memory=None if unlimited else limit // 16,
+        include_dashboard=False,
+        _temp_dir=home,
+    )
+    return str(context.address_info["gcs_address"])
+
+
+def main(home: str, cpus: str) -> None:
+    answer = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    if os.fork():
+        answer.close()
+        clean_up_after_parent(home)
+    with suppress(BrokenPipeError), answer:
+        try:
+            answer.write(f"ready {start_ray(home, int(cpus))}")
         except Exception as error:
             answer.write(f"failed {error}")
-    cleaner.join()
+    threading.Event().wait()
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import jinja2
 import numpy as np
 
 from hcrf.evaluating.mistakes import MistakeKind
-from hcrf.evaluating.scores import Evaluation, Scores
+from hcrf.evaluating.scores import UNMATCHED, Evaluation, LabelScores, Scores
 from hcrf.evaluating.tallying import Tally
 from hcrf.inference.model import Model
 from hcrf.inference.spans import merged_spans
@@ -27,9 +27,7 @@ Field = dict[str, Any]
 
 def render(result: Evaluation, counts: Tally, model: Model, examples: bool = True) -> bytes:
     """Without `examples`, the page holds no text of any row."""
-    sources = list(result.sources.items())
-    if len(sources) > _SOURCES:
-        sources = sorted(sources, key=lambda item: item[1].field_f1 or 0.0)[:_SOURCES]
+    sources = sorted(result.sources.items(), key=lambda item: item[1].field_f1 or 0.0)[:_SOURCES]
     labels = [*model.token_labels, *model.field_labels, *result.unknown_labels]
     page = environment(labels).get_template("page.html")
     return page.render(
@@ -38,6 +36,8 @@ def render(result: Evaluation, counts: Tally, model: Model, examples: bool = Tru
         name=PurePosixPath((model.origin or "a model").partition("?")[0]).name,
         measures={k: v for k, v in Scores.TITLES.items() if getattr(result.overall, k) is not None},
         sources=sources,
+        field_labels=_worst_first(result.field_labels),
+        token_labels=_worst_first(result.token_labels),
         matrix=_matrix(result),
         mistakes=[
             (kind, n, counts.mistakes.rows[kind] if examples else []) for kind, n in _kinds(counts)
@@ -45,6 +45,7 @@ def render(result: Evaluation, counts: Tally, model: Model, examples: bool = Tru
         examples=examples,
         outside=OUTSIDE,
         left_alone=LEFT_ALONE,
+        unmatched=UNMATCHED,
     ).encode()
 
 
@@ -73,6 +74,10 @@ def environment(labels: list[str]) -> jinja2.Environment:
 def _visible(value: Any) -> Any:
     """Spell out the characters that a browser would drop, or that would reorder the page."""
     return _UNPRINTABLE.sub(lambda m: ascii(m[0])[1:-1], value) if type(value) is str else value
+
+
+def _worst_first(labels: dict[str, LabelScores]) -> dict[str, LabelScores]:
+    return dict(sorted(labels.items(), key=lambda item: (item[1].f1 or 0.0, -item[1].gold)))
 
 
 def _matrix(result: Evaluation) -> list[tuple[str, list[int], int]]:

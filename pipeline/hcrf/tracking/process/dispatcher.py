@@ -94,6 +94,11 @@ class Dispatcher:
     def explain(self, error: Exception) -> HcrfError:
         code = getattr(error, "error_code", None)
         users_fault = code in ("INVALID_PARAMETER_VALUE", "RESOURCE_DOES_NOT_EXIST")
+        if code == "UNAUTHENTICATED":
+            return InputError(
+                f"MLflow at {self.store} refused the login. Check MLFLOW_TRACKING_USERNAME and "
+                "MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN."
+            )
         cause = redact(str(error).strip().partition("\n")[0])[:400] or type(error).__name__
         return (InputError if users_fault else HcrfError)(f"MLflow at {self.store}: {cause}")
 

@@ -4,6 +4,7 @@ pyproject.toml holds MLflow to the minor version with which these were tested. C
 before raising that bound; tests/pipeline/tracking/test_embedded.py fails if one stops working.
 """
 
+import json
 import os
 import sqlite3
 from contextlib import closing
@@ -17,6 +18,8 @@ _ADDRESSES = {
     "logged_models": "artifact_location",
     "model_versions": "storage_location",
 }
+
+_VIEW = "hcrf"
 
 
 def create_database(uri: str, artifacts: str) -> None:
@@ -64,3 +67,34 @@ def wsgi_application(uri: str, artifacts: str, *, proxy: bool) -> Any:
 
     initialize_backend_stores()
     return app
+
+
+def experiment_tags(column_widths: dict[str, int]) -> dict[str, str]:
+    """Return the tags that open an experiment on its runs, and that save a view of their table.
+
+    Only MLflow's pages can save a view. This is the tag that their Share button writes.
+    """
+    columns = list(column_widths)
+    view = {
+        "selectedColumns": [*columns, "attributes.`Description`"],
+        "columnOrder": columns,
+        "columnWidths": column_widths,
+    }
+    return {
+        "mlflow.experimentKind": "custom_model_development",
+        f"mlflow.sharedViewState.{_VIEW}": json.dumps(view),
+    }
+
+
+def runs_page(experiment_id: str) -> str:
+    query = f"workflowType=machine_learning&viewStateShareKey={_VIEW}"
+    return f"#/experiments/{experiment_id}/runs?{query}"
+
+
+def leave_input_unchecked(signature: Any) -> None:
+    """Make a model's signature describe its input without converting it.
+
+    MLflow would turn every input into a DataFrame of the declared columns, and so refuse ragged
+    rows and drop a table's columns. It spares only models whose signature came from type hints.
+    """
+    signature._is_signature_from_type_hint = True

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version as installed_version
 from pathlib import Path
+from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.artifacts import download_artifacts, list_artifacts
@@ -16,6 +17,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import Model
 
 from hcrf.errors import InputError
+from hcrf.tracking.process.signature import signature_of
 
 MODEL_FILE = "model.hcrf"
 LIBRARIES = ("mlflow", "numba", "numpy", "pyarrow", "scipy")
@@ -43,7 +45,9 @@ def slow_transfer() -> Iterator[None]:
         os.environ["MLFLOW_HTTP_REQUEST_TIMEOUT"] = usual
 
 
-def write_pyfunc(folder: Path, content: bytes, run_id: str, model_id: str) -> None:
+def write_pyfunc(
+    folder: Path, content: bytes, types: tuple[Any, Any] | None, run_id: str, model_id: str
+) -> None:
     """Lay out an MLflow model whose loader is `hcrf.tracking.pyfunc`."""
     (folder / MODEL_FILE).write_bytes(content)
     pins = "".join(f"{name}=={installed_version(name)}\n" for name in LIBRARIES)
@@ -51,6 +55,7 @@ def write_pyfunc(folder: Path, content: bytes, run_id: str, model_id: str) -> No
         f"# Also install this project from its source.\n{pins}"
     )
     model = Model(run_id=run_id, model_id=model_id, model_size_bytes=len(content))
+    model.signature = types and signature_of(*types)
     model.add_flavor(
         "python_function",
         loader_module="hcrf.tracking.pyfunc",
@@ -104,6 +109,11 @@ def latest_version(client: MlflowClient, name: str) -> str:
     if not versions:
         raise InputError(f"The registered model {name!r} has no versions.")
     return str(max(int(version.version) for version in versions))
+
+
+def tag_version(client: MlflowClient, name: str, version: str, tags: dict[str, str]) -> None:
+    for key, value in tags.items():
+        client.set_model_version_tag(name, version, key, value)
 
 
 def move_alias(client: MlflowClient, name: str, alias: str, version: str) -> None:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from mlflow import MlflowClient
@@ -80,13 +81,13 @@ class Recorder:
 
         self.log_bytes(name, draw(labels, counts))
 
-    def log_model(self, content: bytes) -> None:
+    def log_model(self, content: bytes, types: tuple[Any, Any] | None) -> None:
         client, self.model_id = self.client, None
         if self.draft_id is None:
             draft = client.create_logged_model(self.experiment_id, "model", source_run_id=self.id)
             self.draft_id = draft.model_id
         with _upload_folder() as folder:
-            models.write_pyfunc(folder, content, self.id, self.draft_id)
+            models.write_pyfunc(folder, content, types, self.id, self.draft_id)
             client.log_model_artifacts(self.draft_id, str(folder))
         client.finalize_logged_model(self.draft_id, "READY")
         client.log_outputs(self.id, [LoggedModelOutput(self.draft_id, step=0)])
