@@ -32,14 +32,16 @@ def open_cluster(
     """
     if workers is not None and workers < 1:
         raise InputError(f"The number of workers must be 1 or more, not {workers}.")
-    if not address and (workers == 1 or not (workers or large or inside_job())):
-        with use_threads(lambda: workers or min(available_cores(), _MAX_THREADS)):
-            yield InProcessCluster()
-        return
     with ExitStack() as stack:
-        with connection.process_state_kept():
-            cluster = _open_ray(stack, workers, address or _address_from_environment())
-        yield cluster
+        cluster = None
+        if address or (workers != 1 and (workers or large or inside_job())):
+            with connection.process_state_kept():
+                cluster = _open_ray(stack, workers, address or _address_from_environment())
+        if cluster is None:
+            stack.enter_context(
+                use_threads(lambda: workers or min(available_cores(), _MAX_THREADS))
+            )
+        yield cluster or InProcessCluster()
 
 
 def available_cores() -> int:
@@ -49,7 +51,7 @@ def available_cores() -> int:
     return int(cpu_count())
 
 
-def _open_ray(stack: ExitStack, workers: int | None, address: str | None) -> Cluster:
+def _open_ray(stack: ExitStack, workers: int | None, address: str | None) -> Cluster | None:
     initialised = "ray" in sys.modules and sys.modules["ray"].is_initialized()
     if not (initialised or address):
         return _open_embedded(stack, workers)
@@ -58,11 +60,11 @@ def _open_ray(stack: ExitStack, workers: int | None, address: str | None) -> Clu
     return _reserved(stack, workers, embedded=False)
 
 
-def _open_embedded(stack: ExitStack, workers: int | None) -> Cluster:
-    """Start a Ray on this machine. If that fails and the user did not ask for it, do without."""
+def _open_embedded(stack: ExitStack, workers: int | None) -> Cluster | None:
+    """Start a Ray on this machine. If that fails and the user did not ask for it, return None."""
     count = workers or available_cores()
     if count == 1:
-        return InProcessCluster()
+        return None
     try:
         with ExitStack() as attempt:
             attempt.enter_context(connection.embed(count))
@@ -75,7 +77,7 @@ def _open_embedded(stack: ExitStack, workers: int | None) -> Cluster:
         if workers:
             raise HcrfError(f"{error} Use --workers 1 to run without Ray.") from None
         logging.getLogger("hcrf").warning("%s Carrying on in this process.", error)
-        return InProcessCluster()
+        return None
 
 
 def _reserved(stack: ExitStack, workers: int | None, *, embedded: bool) -> Cluster:
