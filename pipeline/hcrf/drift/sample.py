@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from hcrf.data import Rows
 from hcrf.data.arrays import from_numpy, lists, strings, structs, to_numpy
 from hcrf.data.sampling import Sampler, lowest_keys
 from hcrf.data.tables import column, keep, number
@@ -37,10 +36,11 @@ class DriftSampler(Sampler):
     def __init__(self) -> None:
         super().__init__(_choose)
 
-    def add_rows(self, rows: Rows, labelled: pa.Table) -> None:
-        file = np.full(len(rows), file_key(rows.file), np.uint64)
-        keys = _scramble(file + rows.numbers.astype(np.uint64))
-        columns = [rows.source, *map(from_numpy, (keys, file, np.arange(len(rows))))]
+    def add_rows(self, file: str, numbers: Ints, sources: pa.Array, labelled: pa.Table) -> None:
+        """Add labelled rows, given their numbers in the file and their sources."""
+        files = np.full(len(numbers), file_key(file), np.uint64)
+        keys = _scramble(files + numbers.astype(np.uint64))
+        columns = [sources, *map(from_numpy, (keys, files, np.arange(len(numbers))))]
         # The rows are chosen first, so that only their fields have to be copied.
         *columns, at = _choose(pa.Table.from_arrays(columns, [*_SCHEMA.names[:-1], "at"])).columns
         fields = _shortened(labelled["fields"].take(at).combine_chunks())

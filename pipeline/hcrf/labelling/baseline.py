@@ -8,7 +8,7 @@ from hcrf.drift.detectors import compare_columns, compare_sizes
 from hcrf.drift.sample import from_files, merge
 from hcrf.errors import InputError
 from hcrf.labelling.folder import Folder, real_path
-from hcrf.labelling.manifest import NAME, Manifest, read_manifest
+from hcrf.labelling.manifest import NAME, DamagedError, Manifest
 from hcrf.labelling.outcome import Outcome
 from hcrf.labelling.request import Request
 from hcrf.storage import Location
@@ -27,18 +27,24 @@ def read_baseline(baseline: Location | None, out: Location | None) -> Baseline |
     if baseline is None:
         return None
     folder = Folder(baseline)
-    if manifest := read_manifest(folder / NAME):
+    if out is not None and real_path(baseline) == real_path(out):
+        candidates = [folder]
+    elif manifest := folder.find_manifest():
         return Baseline(folder.location, manifest)
-    if out is None or real_path(baseline) not in (real_path(out), real_path(out).parent):
+    elif out is not None and real_path(baseline) == real_path(out).parent:
+        earlier = [name for name in folder.sizes("") if name < real_path(out).name]
+        candidates = [Folder(folder / night) for night in sorted(earlier, reverse=True)]
+    else:
         raise InputError(
             f"--baseline {baseline} holds no finished output of hcrf label: it has no {NAME}. "
             "Name an earlier night, or the folder that holds --out and the earlier nights."
         )
-    if real_path(baseline) != real_path(out):
-        earlier = [name for name in folder.sizes("") if name < real_path(out).name]
-        for night in sorted(earlier, reverse=True):
-            if manifest := read_manifest(folder / f"{night}/{NAME}"):
-                return Baseline(folder / night, manifest)
+    for night in candidates:
+        try:
+            if manifest := night.find_manifest():
+                return Baseline(night.location, manifest)
+        except DamagedError as error:
+            log.warning("%s It cannot serve as the baseline.", error)
     log.info("%s holds no earlier night, so there is nothing to compare with.", baseline)
     return None
 

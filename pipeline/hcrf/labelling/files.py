@@ -1,5 +1,6 @@
-"""Writing and reading the Parquet and Arrow files of an output folder."""
+"""Writing, reading and verifying the Parquet and Arrow files of an output folder."""
 
+import io
 import json
 import os
 import uuid
@@ -10,11 +11,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.fs as fs
 import pyarrow.parquet as pq
+import xxhash
 
 from hcrf import storage
 from hcrf.data.rows import BATCH_ROWS
-from hcrf.errors import HcrfError
-from hcrf.labelling.manifest import Stored
+from hcrf.errors import HcrfError, InputError
+from hcrf.labelling.manifest import DamagedError, Stored
 
 PART_BYTES = 1 << 30  # S3 cannot rename an object that is larger than 5 GB.
 
@@ -25,6 +27,26 @@ _REPETITIVE = ["source", "file", "reason"] + [
     for parent in (_FIELD, _SPAN)
     for member in ("label", "name", "confidence", "start", "end")
 ]
+
+
+# An Arrow file is a stream, then this mark, then the stream's checksum. Release 0.1.0 wrote only
+# the stream, which ends in a mark of Arrow's own.
+_CHECKSUM_MARK, _CHECKSUM_BYTES = b"xxh3", 16
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+
+
+class _Hashing(io.RawIOBase):
+    """Hashes the bytes on their way to a stream, so that a part need not be read back."""
+
+    def __init__(self, stream: pa.NativeFile) -> None:
+        self.stream, self.hash = stream, xxhash.xxh3_128()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.hash.update(data)
+        return int(self.stream.write(data))
 
 
 class Drafts:
@@ -64,8 +86,9 @@ class Drafts:
         if isinstance(self._system, fs.LocalFileSystem):
             self._system.create_dir(self._folder)
         self._stream = self._system.open_output_stream(f"{self._folder}/{self._name}")
+        self._hashing = _Hashing(self._stream)
         self._writer = pq.ParquetWriter(
-            self._stream,
+            self._hashing,
             self._schema,
             compression="zstd",
             use_dictionary=_REPETITIVE,
@@ -82,7 +105,8 @@ class Drafts:
                 if isinstance(self._system, fs.LocalFileSystem):
                     with open(f"{self._folder}/{self._name}", "rb+") as file:
                         os.fsync(file.fileno())
-            self.written.append(Stored("", self._rows, size, self._name))
+            checksum = self._hashing.hash.hexdigest()
+            self.written.append(Stored("", self._rows, size, self._name, checksum))
             self._writer = None
 
     @contextmanager
@@ -102,21 +126,64 @@ def read_parquet(*locations: str) -> Iterator[pa.Table]:
                 yield pa.Table.from_batches([batch])
 
 
-def write_arrow(location: str, table: pa.Table, note: Any = None) -> int:
-    """Store a small table and some JSON in one step. Returns the size."""
+def read_blocks(location: str) -> Iterator[bytes]:
+    system, path = storage.locate(location)
+    try:
+        with system.open_input_stream(path, compression=None) as stream:
+            while block := stream.read(1 << 20):
+                yield block
+    except OSError as error:
+        raise storage.failure(f"{location} cannot be read", error) from None
+
+
+def is_intact(location: str, stored: Stored) -> bool:
+    """Tell whether a file holds what was written. One without a checksum has to be readable."""
+    if not storage.exists(location):
+        return False
+    if stored.checksum is None:
+        return _is_readable(location)
+    found = xxhash.xxh3_128()
+    for block in read_blocks(location):
+        found.update(block)
+    return found.hexdigest() == stored.checksum
+
+
+def _is_readable(location: str) -> bool:
+    try:
+        for table in read_parquet(location) if location.endswith(".parquet") else ():
+            table.validate(full=True)
+    except (OSError, ValueError, pa.ArrowException) as error:
+        failure = storage.failure(f"{location} cannot be read", error)
+        if not isinstance(failure, InputError):  # An outage is no damage.
+            raise failure from None
+        return False
+    return True
+
+
+def write_arrow(location: str, table: pa.Table, note: Any = None) -> Stored:
+    """Store a small table and some JSON in one step."""
     table = table.replace_schema_metadata({"note": json.dumps(note)}).combine_chunks()
     sink = pa.BufferOutputStream()
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
         writer.write_table(table)
-    content = sink.getvalue().to_pybytes()
+    content = _with_checksum(sink.getvalue().to_pybytes())
     storage.write_bytes(location, content)
-    return len(content)
+    name = location.rpartition("/")[2]
+    return Stored("", len(table), len(content), name, xxhash.xxh3_128_hexdigest(content))
+
+
+def _with_checksum(stream: bytes) -> bytes:
+    return stream + _CHECKSUM_MARK + xxhash.xxh3_128_digest(stream)
 
 
 def read_arrow(location: str) -> tuple[pa.Table, Any]:
-    try:
-        table = pa.ipc.open_stream(storage.read_bytes(location)).read_all()
-    except (pa.ArrowException, OSError):
-        raise HcrfError(f"{location} is damaged. Delete it, and run again.") from None
-    return table.replace_schema_metadata(), json.loads(table.schema.metadata[b"note"])
+    """Read what `write_arrow` stored. Raises DamagedError if it is missing or has changed."""
+    content = storage.read_bytes(location) if storage.exists(location) else b""
+    stream = content[: -len(_CHECKSUM_MARK) - _CHECKSUM_BYTES]
+    if content.endswith(_END_OF_STREAM) or content == _with_checksum(stream):
+        with suppress(pa.ArrowException, OSError, ValueError, KeyError, TypeError):
+            table = pa.ipc.open_stream(content).read_all()
+            table.validate(full=True)
+            return table.replace_schema_metadata(), json.loads(table.schema.metadata[b"note"])
+    raise DamagedError(f"{location} is missing or damaged.")

@@ -110,7 +110,10 @@ def _label_rows(
 ) -> Outcome:
     """Label what the folder lacks. The amount of that work decides whether Ray is started."""
     with ExitStack() as stack:
-        update = None if out is None else Update(request, stack.enter_context(open_folder(out)))
+        update = None
+        if out is not None:
+            folder = open_folder(out, request.options.overwrite)
+            update = Update(request, stack.enter_context(folder))
         size = sum(unit.size for unit in (update or request.plan).units)
         cluster = stack.enter_context(open_cluster(workers, address, large=size > LARGE_TO_LABEL))
         cluster.check_visible(locations(data), locations(out))

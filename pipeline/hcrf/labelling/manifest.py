@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import pyarrow as pa
+import xxhash
 
 from hcrf import storage
 from hcrf.errors import InputError
@@ -16,6 +17,10 @@ FORMAT = "hcrf-labels"
 VERSION = 2  # The fields in the parts of version 1 have no `name`.
 
 
+class DamagedError(InputError):
+    """A file that hcrf wrote no longer holds what was written."""
+
+
 @dataclass(frozen=True)
 class Stored:
     """A file of the output."""
@@ -24,6 +29,7 @@ class Stored:
     rows: int
     size: int
     draft: str  # It had this name in the staging folder.
+    checksum: str | None = None  # This is the XXH3-128 of its bytes. Release 0.1.0 stored none.
 
 
 @dataclass(frozen=True)
@@ -36,10 +42,16 @@ class Entry:
     sources: dict[str, int]  # This counts the labelled rows of each source.
     parts: list[Stored]
     rejects: list[Stored]
+    content: str | None = None  # This hash, unlike the fingerprint, covers only the file's bytes.
+    size: int | None = None
 
     @property
     def stored(self) -> list[Stored]:
         return [*self.parts, *self.rejects]
+
+    @property
+    def rows_labelled(self) -> int:
+        return sum(part.rows for part in self.parts)
 
 
 @dataclass(frozen=True)
@@ -60,7 +72,7 @@ class Manifest:
 
     @property
     def rows_labelled(self) -> int:
-        return sum(part.rows for entry in self.files.values() for part in entry.parts)
+        return sum(entry.rows_labelled for entry in self.files.values())
 
     @property
     def rows_rejected(self) -> int:
@@ -81,7 +93,12 @@ class Manifest:
             "input_schema": base64.b64encode(self.extra.serialize()).decode(),
             "sources": self.sources,
         }
+        content["checksum"] = _checksum(content)
         return json.dumps(content, default=asdict).encode() + b"\n"
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    return xxhash.xxh3_128_hexdigest(json.dumps(content, default=asdict, sort_keys=True).encode())
 
 
 def read_manifest(location: str) -> Manifest | None:
@@ -93,9 +110,11 @@ def read_manifest(location: str) -> Manifest | None:
         if content["format"] != FORMAT:
             raise ValueError
         if content["version"] <= VERSION:
+            if "checksum" in content and content.pop("checksum") != _checksum(content):
+                raise ValueError
             return _parse(content)
     except (ValueError, KeyError, TypeError, OSError):
-        raise InputError(f"{location} is damaged, or was not written by hcrf label.") from None
+        raise DamagedError(f"{location} is damaged, or was not written by hcrf label.") from None
     raise InputError(f"{location} was written by a newer release of hcrf. Upgrade to use it.")
 
 
@@ -108,6 +127,8 @@ def _parse(content: dict[str, Any]) -> Manifest:
             entry["sources"],
             parse_stored(entry["parts"]),
             parse_stored(entry["rejects"]),
+            entry.get("content"),
+            entry.get("size"),
         )
         for file, entry in content["files"].items()
     }
@@ -124,4 +145,4 @@ def _parse(content: dict[str, Any]) -> Manifest:
 
 
 def parse_stored(items: list[dict[str, Any]]) -> list[Stored]:
-    return [Stored(item["name"], item["rows"], item["size"], item["draft"]) for item in items]
+    return [Stored(**item) for item in items]

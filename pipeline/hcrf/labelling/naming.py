@@ -1,5 +1,6 @@
 """Part names that sort in input order, and stay as they are when files arrive between them."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 
 # A rank sorts like a section number: (3,) < (3, 500000) < (4,). It never ends in 0.
@@ -10,11 +11,16 @@ _BASE = 1_000_000
 
 def rank_files(files: Iterable[str], ranked: Mapping[str, Rank]) -> dict[str, Rank]:
     """Rank the files in the order of their names. The files in `ranked` keep their ranks."""
-    later = sorted(ranked.values(), reverse=True)
+    used = [*sorted(ranked.values()), (_BASE,)]
     ranks: dict[str, Rank] = {}
     last: Rank = (0,)
     for file in sorted({*files, *ranked}):
-        last = later.pop() if file in ranked else _between(last, later[-1] if later else (_BASE,))
+        if file in ranked:
+            last = ranked[file]
+        else:
+            place = bisect_right(used, last)
+            last = _between(last, used[place])
+            used.insert(place, last)
         ranks[file] = last
     return ranks
 

@@ -1,5 +1,6 @@
 """The first pass, which profiles each source, and the store that keeps those profiles."""
 
+import logging
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +15,10 @@ from hcrf.data.tables import as_table
 from hcrf.errors import InputError
 from hcrf.inference.labeller import Profiles, build_profiles
 from hcrf.labelling.files import read_arrow, write_arrow
+from hcrf.labelling.manifest import DamagedError
 from hcrf_core.model import CoreModel
+
+log = logging.getLogger("hcrf")
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,19 @@ def profile_sources(
     return {**known, **(build_profiles(cluster, model, parts, known) if parts else {})}
 
 
-def load_profiles(location: str, files: Mapping[str, str], settled: Collection[str]) -> Profiles:
-    """Read the stored profiles. If one of their files has changed, keep only `settled` sources."""
-    if not storage.exists(location):
-        return {}
-    table, basis = read_arrow(location)
+def load_profiles(
+    location: str, files: Mapping[str, str], settled: Collection[str]
+) -> Profiles | None:
+    """Read the stored profiles. If one of their files has changed, keep only `settled` sources.
+
+    Returns None if the store is missing or damaged.
+    """
+    try:
+        table, basis = read_arrow(location)
+    except DamagedError:
+        if storage.exists(location):
+            log.warning("%s is damaged, so the sources are profiled again.", location)
+        return None
     profiles = dict(zip(*table.to_pydict().values(), strict=True))
     if basis.items() <= files.items():
         return profiles

@@ -15,17 +15,20 @@ from hcrf.cluster import Cluster
 from hcrf.data import memory
 from hcrf.data.columns import unify
 from hcrf.data.tables import listing
-from hcrf.drift.sample import from_files, merge
+from hcrf.drift.sample import merge
 from hcrf.errors import HcrfError, InputError
+from hcrf.inference.labeller import Profiles
 from hcrf.labelling import work
 from hcrf.labelling.columns import OutputColumns
-from hcrf.labelling.files import Drafts, read_arrow, read_parquet, write_arrow
+from hcrf.labelling.files import Drafts, read_parquet, write_arrow
 from hcrf.labelling.folder import PROFILES, REJECTS, SAMPLE, STAGING, Folder
 from hcrf.labelling.manifest import VERSION, Entry, Manifest, Stored
+from hcrf.labelling.moves import find_moves, readdress_rejects
 from hcrf.labelling.naming import part_name, rank_files
 from hcrf.labelling.outcome import FileResults, Outcome, require_some
 from hcrf.labelling.profiles import load_profiles, save_profiles
 from hcrf.labelling.request import Request, digest
+from hcrf.labelling.samples import sample_of
 
 log = logging.getLogger("hcrf")
 
@@ -40,6 +43,10 @@ class Update:
         self._stamps = {file: _stamp(file) for file in {unit.file for unit in request.plan.units}}
         self._files = request.fingerprints()
         self._old = folder.manifest or request.manifest(pa.schema([]))
+        moves = find_moves(self._old.files, request.plan, self._files)
+        self._moved = set(moves.values())
+        earlier = {moves.get(file, file): entry for file, entry in self._old.files.items()}
+        self._old = replace(self._old, files=earlier)
         self._changes = _changes(self._old, request)
         if self._changes and self._old.files and not overwrite:
             raise InputError(
@@ -47,11 +54,10 @@ class Update:
                 "--overwrite to label everything again and replace it, or choose another --out."
             )
         missing = self._missing(overwrite, keep_missing)
-        sizes = folder.sizes("", REJECTS)
         self._intact = {
             file: entry
             for file, entry in self._old.files.items()
-            if file not in missing and all(sizes.get(s.name) == s.size for s in entry.stored)
+            if file not in missing and not self._is_damaged(entry)
         }
         self._kept = {
             file: entry
@@ -79,7 +85,17 @@ class Update:
                 f"these files are not here to label again:\n{listing(gone)}\nLeave out "
                 "--keep-missing to drop their rows, or choose another --out."
             )
-        return set() if keep_missing else set(gone)
+        lost = [file for file in gone if keep_missing and self._is_damaged(self._old.files[file])]
+        if lost and not overwrite:
+            raise InputError(
+                f"The rows of these files are damaged in {self._folder.location}, and the files "
+                f"are not here to label again:\n{listing(lost)}\nPut them back in the input, or "
+                "add --overwrite to drop their rows."
+            )
+        return set(lost if keep_missing else gone)
+
+    def _is_damaged(self, entry: Entry) -> bool:
+        return any(stored.name in self._folder.damaged for stored in entry.stored)
 
     def run(self, cluster: Cluster) -> Outcome:
         request, folder, old = self._request, self._folder, self._old
@@ -88,20 +104,29 @@ class Update:
             extra = unify([extra, request.plan.extra_schema()])
         columns = request.columns(extra)
         results = self._label(cluster, columns)
+        self._set_aside_emptied(results)
         require_some([*results.entries, *self._kept], results.unreadable.items())
         kept = self._carry_over(cluster, columns, results.unreadable)
+        kept |= {f: readdress_rejects(folder, f, kept[f]) for f in self._moved & kept.keys()}
         ranks = rank_files(results.entries, {file: e.rank for file, e in old.files.items()})
         new = {
-            file: replace(entry, fingerprint=self._files[file], rank=ranks[file])
+            file: replace(
+                entry,
+                fingerprint=self._files[file],
+                rank=ranks[file],
+                content=request.plan.fingerprints[file],
+                size=request.plan.listed.get(file),
+            )
             for file, entry in results.entries.items()
         }
-        files = {file: _named(entry) for file, entry in sorted((kept | new).items())}
+        in_order = sorted((kept | new).items(), key=lambda item: item[1].rank)
+        files = {file: _named(entry) for file, entry in in_order}
         samples = [results.sampler.sample()]
-        if kept and storage.exists(folder / SAMPLE):
-            samples.append(from_files(read_arrow(folder / SAMPLE)[0], kept))
+        if kept:
+            samples.append(sample_of(folder, {file: old.files[file] for file in kept}, self._moved))
         sample = merge(samples)
         manifest = replace(request.manifest(extra), files=files, unreadable=results.unreadable)
-        outdated = not folder.manifest or old.version < VERSION
+        outdated = not folder.manifest or old.version < VERSION or folder.damaged or self._moved
         if self._todo or outdated or (files, self._changes) != (old.files, []):
             sources = request.describe(sample, [entry.sources for entry in files.values()])
             others = self._others(sample, columns, manifest.rows_labelled)
@@ -112,7 +137,7 @@ class Update:
             folder.publish(manifest)
         folder.clear(STAGING)
         folder.clear(PROFILES, but=f"{PROFILES}/{self._settings_digest}.arrow")
-        reused = sum(part.rows for entry in kept.values() for part in entry.parts)
+        reused = sum(entry.rows_labelled for entry in kept.values())
         parts = [folder / part.name for entry in files.values() for part in entry.parts]
         rejects = [folder / part.name for entry in files.values() for part in entry.rejects]
         return Outcome(
@@ -129,14 +154,9 @@ class Update:
     def _label(self, cluster: Cluster, columns: OutputColumns) -> FileResults:
         request, folder = self._request, self._folder
         results = FileResults(request.plan, self._todo)
+        profiles = self._profiles(cluster)
         if not self.units:
             return results
-        store = folder / f"{PROFILES}/{self._settings_digest}.arrow"
-        basis = {file: entry.fingerprint for file, entry in self._kept.items()} | self._todo
-        settled = {source for entry in self._kept.values() for source in entry.sources}
-        profiles = request.profiles(cluster, self._todo, load_profiles(store, basis, settled))
-        save_profiles(store, profiles, basis)
-
         staged, tasks = folder.sizes(STAGING), []
         evidence = {name: xxhash.xxh3_64_hexdigest(profile) for name, profile in profiles.items()}
         job_digest = digest(
@@ -150,6 +170,31 @@ class Update:
         with closing(cluster.map(work.stage, tasks, job, folder / STAGING)) as receipts:
             results.gather(self.units, receipts, self._check_unchanged)
         return results
+
+    def _profiles(self, cluster: Cluster) -> Profiles:
+        """Return the stored profiles and those of new sources. Lost ones are built again."""
+        request, store = self._request, self._folder / f"{PROFILES}/{self._settings_digest}.arrow"
+        basis = {file: entry.fingerprint for file, entry in self._kept.items()} | self._todo
+        settled = {source for entry in self._kept.values() for source in entry.sources}
+        stored = load_profiles(store, basis, settled)
+        if stored is not None and not self.units:
+            return stored
+        profiles = request.profiles(cluster, basis if stored is None else self._todo, stored or {})
+        save_profiles(store, profiles, basis)
+        return profiles
+
+    def _set_aside_emptied(self, results: FileResults) -> None:
+        """Count a file that has lost all its rows as unreadable, so that its earlier rows stay."""
+        for file, earlier in self._intact.items():
+            now, rows = results.entries.get(file), earlier.rows_labelled
+            if now is None or now.rows_labelled or not rows:
+                continue
+            reason = f"it had {rows:,} rows, and has none now."
+            if self._request.options.overwrite:
+                log.warning("%s: %s Its earlier rows are dropped.", file, reason)
+            else:
+                results.unreadable[file] = f"{reason} Mend it, or add --overwrite to drop them."
+                del results.entries[file]
 
     def _check_unchanged(self, file: str) -> str | None:
         now, listed = _stamp(file), self._request.plan.listed.get(file)
@@ -185,7 +230,7 @@ class Update:
 
     def _others(self, sample: pa.Table, columns: OutputColumns, rows: int) -> list[Stored]:
         staging, name = self._folder / STAGING, uuid.uuid4().hex
-        others = [Stored(SAMPLE, len(sample), write_arrow(f"{staging}/{name}", sample), name)]
+        others = [replace(write_arrow(f"{staging}/{name}", sample), name=SAMPLE)]
         if not rows:  # Readers need a part to learn the schema from.
             with Drafts(staging, columns.schema) as drafts:
                 drafts.write(pa.Table.from_batches([], columns.schema))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 
 import numpy as np
@@ -15,8 +16,8 @@ from hcrf.drift.sample import DriftSampler, merge
 from hcrf.errors import InputError
 from hcrf.inference.labeller import Labeller, Profiles
 from hcrf.labelling.columns import OutputColumns, with_names
-from hcrf.labelling.files import Drafts, read_arrow, read_parquet, write_arrow
-from hcrf.labelling.manifest import Stored, parse_stored
+from hcrf.labelling.files import Drafts, is_intact, read_arrow, read_parquet, write_arrow
+from hcrf.labelling.manifest import DamagedError, Stored, parse_stored
 from hcrf.labelling.options import LabelOptions
 from hcrf_core.base.threads import in_order
 from hcrf_core.model import CoreModel
@@ -58,16 +59,24 @@ class UnitTask:
 
 def stage(task: UnitTask, job: Job, staging: str) -> Receipt:
     """Write a unit's rows to the staging folder, and then the receipt that lists those files."""
-    if task.done:
-        sample, note = read_arrow(task.receipt)
-        parts, rejects = parse_stored(note["parts"]), parse_stored(note["rejects"])
-        return Receipt(sample, note["header"], note["sources"], parts, rejects, reused=True)
+    if task.done and (earlier := _earlier_receipt(task.receipt, staging)):
+        return earlier
     with Drafts(staging, job.columns.schema) as good, Drafts(staging, REJECT_SCHEMA) as bad:
         receipt = _label(task.unit, job, good.write, bad.write)
     receipt.parts, receipt.rejects = good.written, bad.written
     if receipt.failure is None:
         write_arrow(task.receipt, receipt.sample, asdict(replace(receipt, sample=None)))
     return receipt
+
+
+def _earlier_receipt(location: str, staging: str) -> Receipt | None:
+    """Read a receipt, unless it or a file that it lists has been lost or damaged."""
+    with suppress(DamagedError):
+        sample, note = read_arrow(location)
+        parts, rejects = parse_stored(note["parts"]), parse_stored(note["rejects"])
+        if all(is_intact(f"{staging}/{stored.draft}", stored) for stored in parts + rejects):
+            return Receipt(sample, note["header"], note["sources"], parts, rejects, reused=True)
+    return None
 
 
 def label_in_memory(unit: Unit, job: Job) -> tuple[Receipt, list[pa.Table], list[pa.Table]]:
@@ -94,7 +103,7 @@ def _label(
                 reject(_as_table(rows.rejects))
             if len(rows):
                 write(job.columns.join(rows, labelled))
-                sampler.add_rows(rows, labelled)
+                sampler.add_rows(rows.file, rows.numbers, rows.source, labelled)
                 header = header or rows.header
                 names, numbers = number(rows.source)
                 counts = np.bincount(numbers + 1).tolist()[1:]

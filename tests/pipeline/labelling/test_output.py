@@ -22,7 +22,8 @@ def test_schema_order_and_manifest(data, model, out):
     table = pq.read_table(out)
     text, real, whole = pa.string(), pa.float64(), pa.int32()
     span = pa.struct(dict(text=text, start=whole, end=whole, label=text, confidence=real))  # noqa: C408
-    field = pa.struct({"text": text, "label": text, "confidence": real, "spans": pa.list_(span)})
+    members = {"text": text, "label": text, "confidence": real, "spans": pa.list_(span)}
+    field = pa.struct(members | {"name": text})
     columns = {"id": text, "source": text, "confidence": real, "fields": pa.list_(field)}
     assert table.schema == pa.schema(columns)
     assert table == result.table == hcrf.label(data, model).table

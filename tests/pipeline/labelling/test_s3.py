@@ -61,3 +61,19 @@ def test_a_run_that_lost_its_lease_publishes_nothing(bucket, data, model, monkey
         with pytest.raises(hcrf.HcrfError, match="took over"):
             folder.publish(finished.manifest)
     assert not storage.exists(folder / "_manifest.json")
+
+
+def test_input_that_moves_to_the_store_and_back_is_not_doubled(bucket, data, model, out):
+    hcrf.label(data, model, out)
+    for file in data.iterdir():
+        storage.write_bytes(f"{bucket}/uploaded/{file.name}", file.read_bytes())
+    for place in (f"{bucket}/uploaded", data):
+        assert hcrf.label(place, model, out, keep_missing=True).rows_labelled == 120
+
+
+def test_an_object_that_was_replaced_is_labelled_again(bucket, data, model):
+    whole = hcrf.label(data, model, f"{bucket}/replaced").table
+    part = f"{bucket}/replaced/part-000001-000000.parquet"
+    storage.write_bytes(part, storage.read_bytes(part)[::-1])
+    result = hcrf.label(data, model, f"{bucket}/replaced")
+    assert result.rows_reused == 60 and result.table == whole
