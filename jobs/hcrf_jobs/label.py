@@ -4,6 +4,7 @@ from typing import Annotated, Any
 import typer
 
 import hcrf
+from hcrf.drift.alarm import Alarm
 from hcrf_jobs.display import print_json, print_table, safe
 from hcrf_jobs.options import (
     READING,
@@ -52,6 +53,9 @@ def label(
     keep_missing: Annotated[
         bool, _flag("--keep-missing", "Keep the rows of files that are no longer in DATA.")
     ] = False,
+    accept_pins: Annotated[
+        bool, _flag("--accept-pins", "Take pinned columns that have changed as they look now.")
+    ] = False,
     log_examples: Annotated[
         bool, _flag("--log-examples", "Send alarms' example values to a shared MLflow server.")
     ] = False,
@@ -72,6 +76,7 @@ def label(
         max_rejects=max_rejects,
         overwrite=overwrite,
         keep_missing=keep_missing,
+        accept_pins=accept_pins,
         log_examples=log_examples,
         **options,
     )
@@ -79,8 +84,12 @@ def label(
         print_json(result.to_dict())
     else:
         _print_columns(result)
+        pins = [alarm for alarm in result.alarms if "pin" in alarm.kinds]
         if result.baseline is not None:
-            _print_alarms(result)
+            _print_drift(result.baseline, result.alarms[len(pins) :])
+        if pins:
+            _print_alarms("Pins that do not fit", pins)
+            print("Mend those pins or, where a column has changed as it should, add --accept-pins.")
         _print_counts(result)
     if result.needs_attention:
         raise typer.Exit(3)
@@ -102,21 +111,23 @@ def _print_columns(result: "hcrf.Labelling") -> None:
         print(f"... and {len(files) - _TABLES:,} more tables, which --json lists.")
 
 
-def _print_alarms(result: "hcrf.Labelling") -> None:
-    if not result.alarms:
-        print(f"No source has drifted from {safe(result.baseline)}")
+def _print_drift(baseline: str, alarms: list[Alarm]) -> None:
+    if not alarms:
+        print(f"No source has drifted from {safe(baseline)}")
         return
+    _print_alarms(f"Drift from {baseline}", alarms)
+    sources = dict.fromkeys(alarm.source or "(none)" for alarm in alarms)
+    print("Sources that drifted:", safe(", ".join(sources)))
+
+
+def _print_alarms(title: str, alarms: list[Alarm]) -> None:
     rows = [
         (a.source or "(none)", a.place or "", a.change, _examples(a.before), _examples(a.after))
-        for a in result.alarms[:_ALARMS]
+        for a in alarms[:_ALARMS]
     ]
-    print_table(
-        f"Drift from {result.baseline}", ["source", "where", "change", "before", "after"], rows
-    )
-    if len(result.alarms) > _ALARMS:
-        print(f"... and {len(result.alarms) - _ALARMS:,} more, which --json lists.")
-    sources = dict.fromkeys(alarm.source or "(none)" for alarm in result.alarms)
-    print("Sources that drifted:", safe(", ".join(sources)))
+    print_table(title, ["source", "where", "change", "before", "after"], rows)
+    if len(alarms) > _ALARMS:
+        print(f"... and {len(alarms) - _ALARMS:,} more, which --json lists.")
 
 
 def _print_counts(result: "hcrf.Labelling") -> None:

@@ -40,9 +40,12 @@ class OutputColumns:
         return pa.Table.from_arrays(arrays, schema=self.schema)
 
     def widen(self, table: pa.Table, extra: pa.Schema) -> pa.Table:
-        """Add the missing columns to output that was written when the input had only `extra`."""
+        """Give today's columns to output that was written when the input had only `extra`."""
         carried = pa.Table.from_arrays(table.columns[: len(extra)], extra.names)
-        arrays = [*conform(carried, self.extra, len(table)), *table.columns[len(extra) :]]
+        own = table.columns[len(extra) :][: 1 + len(self.labelled)]
+        arrays = [*conform(carried, self.extra, len(table)), *own]
+        if self.wide:
+            arrays += _by_label(column(table, "fields"), self.wide)
         return pa.Table.from_arrays(arrays, schema=self.schema)
 
 

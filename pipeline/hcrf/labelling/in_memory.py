@@ -23,6 +23,7 @@ def label_in_memory(request: Request, cluster: Cluster) -> Outcome:
         request.manifest(columns.extra),
         files=files,
         unreadable=results.unreadable,
+        pins=request.pin_records(results.pins, {}),
         sources=request.describe(sample, [entry.sources for entry in files.values()]),
     )
     kept = [reply for unit, reply in zip(units, replies, strict=True) if unit.file in files]

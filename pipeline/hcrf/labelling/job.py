@@ -17,9 +17,11 @@ from hcrf.labelling.folder import open_folder, refuse_own_output
 from hcrf.labelling.in_memory import label_in_memory
 from hcrf.labelling.options import LabelOptions
 from hcrf.labelling.outcome import Outcome, Tables, require_some
+from hcrf.labelling.pinning import pin_alarms, unmatched, warn_of_new_labels
 from hcrf.labelling.reporting import track_result, warn_of_problems
 from hcrf.labelling.request import Request
 from hcrf.labelling.result import Labelling
+from hcrf.labelling.source_settings import sources_of
 from hcrf.labelling.summary import guess_columns
 from hcrf.labelling.update import Update
 from hcrf.labelling.work import REJECT_SCHEMA
@@ -58,6 +60,7 @@ def label(
     max_rejects: the share of rows that may be rejected before the result needs attention.
     overwrite: replace rows made by another model or settings, or from files no longer in `data`.
     keep_missing: keep the rows of files that are no longer in `data`.
+    accept_pins: take the pinned columns as they look now, and raise no alarm about the change.
     log_examples: send an alarm's example values to a shared MLflow server too.
     """
     started = time.monotonic()
@@ -76,6 +79,9 @@ def label(
         compared = baseline.location if baseline else None
         run.stage = "looking for readable input files"
         request = _plan_request(data, loaded, out, reading, chosen, loaded.schema(schema))
+        pins = baseline.manifest.pins if baseline else {}
+        request = replace(request, has_schema=schema is not None, baseline_pins=pins)
+        warn_of_new_labels(request.schema, loaded.field_labels)
         params = {"model": loaded.origin, "model_digest": loaded.digest}
         run.log_params(params | {"baseline": compared, **request.settings})
         run.stage = "labelling"
@@ -125,6 +131,7 @@ def _result(
 ) -> Labelling:
     manifest, tables = outcome.manifest, request.tables()
     headers = {file: entry.header for file, entry in manifest.files.items() if file in tables}
+    sources = {source for entry in manifest.files.values() for source in sources_of(entry)}
     return Labelling(
         out=outcome.out,
         baseline=baseline,
@@ -136,9 +143,12 @@ def _result(
         over_budget=_over_budget(outcome, request.options.max_rejects),
         unreadable=manifest.unreadable,
         columns=guess_columns(outcome.sample, headers),
-        alarms=alarms,
+        alarms=[*pin_alarms(request.schema, manifest.pins), *alarms],
+        unmatched=list(unmatched(request.schema, sources, manifest.pins)),
         seconds=time.monotonic() - started,
-        _table=lambda: _concatenate(outcome.read_labelled, request.columns(manifest.extra).schema),
+        _table=lambda: _concatenate(
+            outcome.read_labelled, request.columns(manifest.extra, manifest.added_labels).schema
+        ),
         _rejects=partial(_concatenate, outcome.read_rejects, REJECT_SCHEMA),
     )
 

@@ -10,6 +10,7 @@ import xxhash
 
 from hcrf import storage
 from hcrf.errors import InputError
+from hcrf.labelling.pinning import PinRecords, parse_records
 
 NAME = "_manifest.json"
 FORMAT = "hcrf-labels"
@@ -44,6 +45,7 @@ class Entry:
     rejects: list[Stored]
     content: str | None = None  # This hash, unlike the fingerprint, covers only the file's bytes.
     size: int | None = None
+    settings: str | None = None  # This hash covers what the schema said of the file's sources.
 
     @property
     def stored(self) -> list[Stored]:
@@ -65,6 +67,8 @@ class Manifest:
     # These are the sample, and an empty part if there are no rows.
     others: list[Stored] = field(default_factory=list)
     version: int = VERSION
+    pins: PinRecords = field(default_factory=dict)
+    added_labels: list[str] = field(default_factory=list)  # Pins gave these; the model lacks them.
 
     @property
     def stored(self) -> list[Stored]:
@@ -87,6 +91,8 @@ class Manifest:
             "rows_read": self.rows_labelled + self.rows_rejected,
             "rows_labelled": self.rows_labelled,
             "rows_rejected": self.rows_rejected,
+            "pins": self.pins,
+            "added_labels": self.added_labels,
             "unreadable": self.unreadable,
             "files": self.files,
             "others": self.others,
@@ -129,6 +135,7 @@ def _parse(content: dict[str, Any]) -> Manifest:
             parse_stored(entry["rejects"]),
             entry.get("content"),
             entry.get("size"),
+            entry.get("settings"),
         )
         for file, entry in content["files"].items()
     }
@@ -141,6 +148,8 @@ def _parse(content: dict[str, Any]) -> Manifest:
         content["sources"],
         parse_stored(content["others"]),
         content["version"],
+        parse_records(content.get("pins", {})),
+        content.get("added_labels", []),
     )
 
 

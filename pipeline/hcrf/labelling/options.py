@@ -18,6 +18,7 @@ class LabelOptions:
     max_rejects: float = 0.01
     overwrite: bool = False
     keep_missing: bool = False
+    accept_pins: bool = False
     log_examples: bool = False
 
     def __post_init__(self) -> None:

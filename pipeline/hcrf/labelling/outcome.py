@@ -11,6 +11,7 @@ from hcrf.data import Plan, Unit
 from hcrf.data.tables import listing
 from hcrf.drift.sample import DriftSampler
 from hcrf.errors import InputError
+from hcrf.inference.sightings import Sightings, add_sightings
 from hcrf.labelling.manifest import Entry, Manifest
 from hcrf.labelling.work import Receipt, count_sources
 from hcrf.progress import progress
@@ -39,6 +40,7 @@ class FileResults:
         self.entries = {file: Entry("", (), None, {}, [], []) for file in files}
         self.unreadable = dict(plan.unreadable)
         self.rows_reused = 0
+        self.pins: Sightings = {}
         self.sampler = DriftSampler()
 
     def gather(
@@ -52,7 +54,7 @@ class FileResults:
         with progress("Labelling", sum(unit.size for unit in units)) as report:
             for file, group in groupby(units, lambda unit: unit.file):
                 entry, sources, sampler = self.entries[file], Counter[str](), DriftSampler()
-                reused = 0
+                reused, pins = 0, Sightings()
                 for unit, receipt in zip(group, receipts, strict=False):
                     if receipt.failure is not None:
                         self.unreadable.setdefault(file, receipt.failure)
@@ -61,6 +63,7 @@ class FileResults:
                     entry = replace(entry, header=entry.header or receipt.header)
                     count_sources(sources, receipt.sources)
                     sampler.add(receipt.sample)
+                    add_sightings(pins, receipt.pins)
                     count = sum(part.rows for part in receipt.parts)
                     done, rows = done + unit.size, rows + count
                     reused += count * receipt.reused
@@ -71,6 +74,7 @@ class FileResults:
                 else:
                     self.entries[file] = replace(entry, sources=dict(sources))
                     self.rows_reused += reused
+                    add_sightings(self.pins, pins)
                     self.sampler.add(sampler.sample())
 
 

@@ -16,6 +16,8 @@ from hcrf.errors import InputError
 from hcrf.inference.labeller import Profiles, build_profiles
 from hcrf.labelling.files import read_arrow, write_arrow
 from hcrf.labelling.manifest import DamagedError
+from hcrf.labelling.source_settings import profile_digest
+from hcrf.schema import Schema
 from hcrf_core.model import CoreModel
 
 log = logging.getLogger("hcrf")
@@ -31,7 +33,12 @@ class _GoodRows:
 
 
 def profile_sources(
-    cluster: Cluster, model: CoreModel, plan: Plan, files: Collection[str], known: Profiles
+    cluster: Cluster,
+    model: CoreModel,
+    plan: Plan,
+    files: Collection[str],
+    known: Profiles,
+    schema: Schema,
 ) -> dict[str, bytes]:
     """Return the `known` profiles, and a new one for each other source in `files`."""
     worth_reading = set()
@@ -41,15 +48,16 @@ def profile_sources(
         if roles.fields and (named or (layout.flat and layout.stem not in (None, *known))):
             worth_reading.add(layout.file)
     parts = [_GoodRows(u) for u in plan.units if u.file in files and u.file in worth_reading]
-    return {**known, **(build_profiles(cluster, model, parts, known) if parts else {})}
+    return {**known, **(build_profiles(cluster, model, parts, known, schema) if parts else {})}
 
 
 def load_profiles(
-    location: str, files: Mapping[str, str], settled: Collection[str]
+    location: str, files: Mapping[str, str], settled: Collection[str], schema: Schema
 ) -> Profiles | None:
     """Read the stored profiles. If one of their files has changed, keep only `settled` sources.
 
-    Returns None if the store is missing or damaged.
+    A source whose pins or reading options have changed loses its profile. Returns None if the store
+    is missing or damaged.
     """
     try:
         table, basis = read_arrow(location)
@@ -57,15 +65,23 @@ def load_profiles(
         if storage.exists(location):
             log.warning("%s is damaged, so the sources are profiled again.", location)
         return None
-    profiles = dict(zip(*table.to_pydict().values(), strict=True))
+    profiles = {
+        row["source"]: row["profile"]
+        for row in table.to_pylist()
+        if row.get("settings", "") == profile_digest(schema, row["source"])
+    }
     if basis.items() <= files.items():
         return profiles
     return {source: profile for source, profile in profiles.items() if source in settled}
 
 
-def save_profiles(location: str, profiles: Profiles, files: Mapping[str, str]) -> None:
+def save_profiles(
+    location: str, profiles: Profiles, files: Mapping[str, str], schema: Schema
+) -> None:
     ends = from_numpy(offsets(list(map(len, profiles.values())))).buffers()[1]
     data = pa.py_buffer(b"".join(profiles.values()))
     content = pa.Array.from_buffers(pa.binary(), len(profiles), [None, ends, data])
-    table = pa.Table.from_arrays([strings(list(profiles)), content], ["source", "profile"])
+    settings = strings([profile_digest(schema, source) for source in profiles])
+    columns = [strings(list(profiles)), content, settings]
+    table = pa.Table.from_arrays(columns, ["source", "profile", "settings"])
     write_arrow(location, table, files)

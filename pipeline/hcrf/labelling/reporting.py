@@ -3,6 +3,7 @@
 import logging
 from dataclasses import asdict, replace
 
+from hcrf.data.tables import listing
 from hcrf.labelling.outcome import Outcome
 from hcrf.labelling.result import Labelling
 from hcrf.tracking import Run
@@ -16,6 +17,8 @@ _SOURCES_NAMED = 5
 def warn_of_problems(result: Labelling, outcome: Outcome) -> None:
     for file, reason in result.unreadable.items():
         log.warning("%s was not labelled: %s", file, reason)
+    if result.unmatched:
+        log.warning("%s", listing(result.unmatched))
     if not result.rows_read:
         log.warning("The input holds no rows.")
     if result.rows_rejected:

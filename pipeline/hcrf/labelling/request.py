@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -15,9 +15,11 @@ from hcrf.data import Plan
 from hcrf.drift.description import describe
 from hcrf.inference.labeller import Labeller, Profiles
 from hcrf.inference.model import Model
+from hcrf.inference.sightings import Sightings
 from hcrf.labelling.columns import OutputColumns
 from hcrf.labelling.manifest import Manifest
 from hcrf.labelling.options import DECISIVE, LabelOptions
+from hcrf.labelling.pinning import PinRecords, update_records
 from hcrf.labelling.profiles import profile_sources
 from hcrf.labelling.work import Job
 from hcrf.schema import Schema
@@ -35,6 +37,8 @@ class Request:
     reading: Reading
     options: LabelOptions
     schema: Schema  # The user's schema, laid over the one that the model keeps.
+    has_schema: bool = False  # Whether the user gave one.
+    baseline_pins: PinRecords = field(default_factory=dict)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -66,18 +70,28 @@ class Request:
             if layout.flat and layout.roles(contents.schema.names).fields
         }
 
-    def columns(self, extra: pa.Schema) -> OutputColumns:
+    def added_labels(self, earlier: Iterable[str] = ()) -> list[str]:
+        """The labels that the model lacks and pins give, now or in the `earlier` rows that stay."""
+        return sorted({*self.schema.pinned_labels, *earlier}.difference(self.model.field_labels))
+
+    def pin_records(self, seen: Sightings, own: PinRecords) -> PinRecords:
+        return update_records(self.schema, seen, own, self.baseline_pins, self.options.accept_pins)
+
+    def columns(self, extra: pa.Schema, added_labels: Iterable[str] = ()) -> OutputColumns:
         options = self.options
         labelled = Labeller(self.model.engine, {}, options.min_confidence, options.top_k).schema
-        return OutputColumns(extra, labelled, self.model.field_labels if options.wide else ())
+        labels = [*self.model.field_labels, *self.added_labels(added_labels)]
+        return OutputColumns(extra, labelled, labels if options.wide else ())
 
     def profiles(self, cluster: Cluster, files: Iterable[str], known: Profiles) -> Profiles:
         if self.options.independent:
             return {}
-        return profile_sources(cluster, self.model.engine, self.plan, set(files), known)
+        return profile_sources(
+            cluster, self.model.engine, self.plan, set(files), known, self.schema
+        )
 
     def job(self, profiles: Profiles, columns: OutputColumns) -> Job:
-        return Job(self.model.engine, profiles, self.options, columns)
+        return Job(self.model.engine, profiles, self.options, columns, self.schema)
 
     def describe(self, sample: pa.Table, counts: Iterable[Mapping[str, int]]) -> dict[str, Any]:
         """Describe each source for the drift alarm, labelling each sampled row by itself.

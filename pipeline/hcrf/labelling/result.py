@@ -25,7 +25,8 @@ class Labelling:
     over_budget: bool  # Too many rows were rejected.
     unreadable: dict[str, str]  # This gives the reason for each file that could not be read.
     columns: list[ColumnGuess]  # These summarise the columns of flat tables.
-    alarms: list[Alarm]  # These say how sources differ from the baseline.
+    alarms: list[Alarm]  # These say how sources differ from the baseline or from their pins.
+    unmatched: list[str]  # These name the schema's source tables and pins that matched nothing.
     seconds: float
     _table: Callable[[], pa.Table] = field(repr=False, compare=False)
     _rejects: Callable[[], pa.Table] = field(repr=False, compare=False)
@@ -52,7 +53,7 @@ class Labelling:
     def to_dict(self) -> dict[str, Any]:
         names = ["out", "baseline", "model", "model_digest", "seconds", "run_id"]
         names += ["rows_read", "rows_labelled", "rows_rejected", "rows_reused"]
-        names += ["needs_attention", "over_budget", "unreadable"]
+        names += ["needs_attention", "over_budget", "unreadable", "unmatched"]
         return {name: getattr(self, name) for name in names} | {
             "columns": [asdict(guess) for guess in self.columns],
             "alarms": [asdict(alarm) for alarm in self.alarms],

@@ -4,7 +4,7 @@ import logging
 import uuid
 from collections.abc import Collection
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 
 import pyarrow as pa
@@ -29,6 +29,7 @@ from hcrf.labelling.outcome import FileResults, Outcome, require_some
 from hcrf.labelling.profiles import load_profiles, save_profiles
 from hcrf.labelling.request import Request, digest
 from hcrf.labelling.samples import sample_of
+from hcrf.labelling.source_settings import settings_digest
 
 log = logging.getLogger("hcrf")
 
@@ -53,6 +54,11 @@ class Update:
                 f"{folder.location} was labelled with {' and '.join(self._changes)}. Add "
                 "--overwrite to label everything again and replace it, or choose another --out."
             )
+        if not (request.has_schema or overwrite) and any(e.settings for e in earlier.values()):
+            raise InputError(
+                f"{folder.location} was labelled with a schema's pins or other settings for its "
+                "sources. Give --schema again, or add --overwrite to label them without it."
+            )
         missing = self._missing(overwrite, keep_missing)
         self._intact = {
             file: entry
@@ -62,7 +68,7 @@ class Update:
         self._kept = {
             file: entry
             for file, entry in self._intact.items()
-            if not self._changes and self._files.get(file, entry.fingerprint) == entry.fingerprint
+            if not self._changes and self._is_current(file, entry)
         }
         self._todo = {file: mark for file, mark in self._files.items() if file not in self._kept}
         self.units = [unit for unit in request.plan.units if unit.file in self._todo]
@@ -94,6 +100,11 @@ class Update:
             )
         return set(lost if keep_missing else gone)
 
+    def _is_current(self, file: str, entry: Entry) -> bool:
+        """A file that has left the input cannot be labelled again, so its rows stay as they are."""
+        now = self._files.get(file), settings_digest(self._request.schema, entry)
+        return file not in self._files or now == (entry.fingerprint, entry.settings)
+
     def _is_damaged(self, entry: Entry) -> bool:
         return any(stored.name in self._folder.damaged for stored in entry.stored)
 
@@ -102,7 +113,8 @@ class Update:
         extra = old.extra if self._kept else pa.schema([])
         if self._todo:
             extra = unify([extra, request.plan.extra_schema()])
-        columns = request.columns(extra)
+        added = request.added_labels(old.added_labels if self._kept else ())
+        columns = request.columns(extra, added)
         results = self._label(cluster, columns)
         self._set_aside_emptied(results)
         require_some([*results.entries, *self._kept], results.unreadable.items())
@@ -116,6 +128,7 @@ class Update:
                 rank=ranks[file],
                 content=request.plan.fingerprints[file],
                 size=request.plan.listed.get(file),
+                settings=settings_digest(request.schema, entry),
             )
             for file, entry in results.entries.items()
         }
@@ -133,6 +146,8 @@ class Update:
             manifest = replace(manifest, sources=sources, others=others)
         else:
             manifest = replace(old, unreadable=results.unreadable)
+        pins = request.pin_records(results.pins, old.pins)
+        manifest = replace(manifest, pins=pins, added_labels=added)
         if manifest != folder.manifest:
             folder.publish(manifest)
         folder.clear(STAGING)
@@ -159,8 +174,9 @@ class Update:
             return results
         staged, tasks = folder.sizes(STAGING), []
         evidence = {name: xxhash.xxh3_64_hexdigest(profile) for name, profile in profiles.items()}
+        tables = [(name, asdict(table)) for name, table in request.schema.sources.items()]
         job_digest = digest(
-            self._settings_digest, evidence, columns.schema.serialize().to_pybytes().hex()
+            self._settings_digest, tables, evidence, columns.schema.serialize().to_pybytes().hex()
         )
         for unit in self.units:
             unit_digest = digest(job_digest, unit.file, self._todo[unit.file], unit.index)
@@ -176,11 +192,11 @@ class Update:
         request, store = self._request, self._folder / f"{PROFILES}/{self._settings_digest}.arrow"
         basis = {file: entry.fingerprint for file, entry in self._kept.items()} | self._todo
         settled = {source for entry in self._kept.values() for source in entry.sources}
-        stored = load_profiles(store, basis, settled)
+        stored = load_profiles(store, basis, settled, request.schema)
         if stored is not None and not self.units:
             return stored
         profiles = request.profiles(cluster, basis if stored is None else self._todo, stored or {})
-        save_profiles(store, profiles, basis)
+        save_profiles(store, profiles, basis, request.schema)
         return profiles
 
     def _set_aside_emptied(self, results: FileResults) -> None:
@@ -218,7 +234,11 @@ class Update:
         if failed:
             log.warning("The rows of an earlier run stay for:\n%s", listing(list(failed)))
         kept = self._kept | failed
-        if not kept or (before == columns.extra and self._old.version == VERSION):
+        same_labels = not columns.wide or set(columns.wide) == {
+            *self._request.model.field_labels,
+            *self._old.added_labels,
+        }
+        if not kept or (before == columns.extra and same_labels and self._old.version == VERSION):
             return kept
         log.info("The output has new columns. Adding them to the earlier parts.")
         parts = [(folder / part.name, e.header) for e in kept.values() for part in e.parts]

@@ -15,10 +15,12 @@ from hcrf.data.tables import as_table, number
 from hcrf.drift.sample import DriftSampler, merge
 from hcrf.errors import InputError
 from hcrf.inference.labeller import Labeller, Profiles
+from hcrf.inference.sightings import Sightings, add_sightings, parse_sightings, sight_pins
 from hcrf.labelling.columns import OutputColumns, with_names
 from hcrf.labelling.files import Drafts, is_intact, read_arrow, read_parquet, write_arrow
 from hcrf.labelling.manifest import DamagedError, Stored, parse_stored
 from hcrf.labelling.options import LabelOptions
+from hcrf.schema import Schema
 from hcrf_core.base.threads import in_order
 from hcrf_core.model import CoreModel
 
@@ -35,6 +37,7 @@ class Job:
     profiles: Profiles
     options: LabelOptions
     columns: OutputColumns
+    schema: Schema
 
 
 @dataclass
@@ -46,6 +49,7 @@ class Receipt:
     sources: dict[str, int] = field(default_factory=dict)
     parts: list[Stored] = field(default_factory=list)
     rejects: list[Stored] = field(default_factory=list)
+    pins: Sightings = field(default_factory=dict)
     failure: str | None = None  # This says why the file could not be read to its end.
     reused: bool = False  # An earlier run did the work.
 
@@ -75,7 +79,10 @@ def _earlier_receipt(location: str, staging: str) -> Receipt | None:
         sample, note = read_arrow(location)
         parts, rejects = parse_stored(note["parts"]), parse_stored(note["rejects"])
         if all(is_intact(f"{staging}/{stored.draft}", stored) for stored in parts + rejects):
-            return Receipt(sample, note["header"], note["sources"], parts, rejects, reused=True)
+            pins = parse_sightings(note.get("pins", {}))
+            return Receipt(
+                sample, note["header"], note["sources"], parts, rejects, pins, reused=True
+            )
     return None
 
 
@@ -90,9 +97,12 @@ def label_in_memory(unit: Unit, job: Job) -> tuple[Receipt, list[pa.Table], list
 def _label(
     unit: Unit, job: Job, write: Callable[[pa.Table], None], reject: Callable[[pa.Table], None]
 ) -> Receipt:
-    labeller = Labeller(job.model, job.profiles, job.options.min_confidence, job.options.top_k)
+    labeller = Labeller(
+        job.model, job.profiles, job.options.min_confidence, job.options.top_k, job.schema
+    )
     sampler, header = DriftSampler(), None
     sources: Counter[str] = Counter()
+    pins: Sightings = {}
 
     def label(rows: Rows) -> tuple[Rows, pa.Table]:
         return rows, labeller.label(as_table(rows)) if len(rows) else None
@@ -104,13 +114,14 @@ def _label(
             if len(rows):
                 write(job.columns.join(rows, labelled))
                 sampler.add_rows(rows.file, rows.numbers, rows.source, labelled)
+                add_sightings(pins, sight_pins(as_table(rows), job.schema))
                 header = header or rows.header
                 names, numbers = number(rows.source)
                 counts = np.bincount(numbers + 1).tolist()[1:]
                 count_sources(sources, dict(zip(names, counts, strict=True)))
     except InputError as error:
         return Receipt(merge([]), failure=str(error).removeprefix(f"{unit.file}: "))
-    return Receipt(sampler.sample(), header, dict(sources))
+    return Receipt(sampler.sample(), header, dict(sources), pins=pins)
 
 
 def count_sources(total: Counter[str], more: dict[str, int]) -> None:

@@ -76,6 +76,11 @@ class Schema:
             )
         )
 
+    @property
+    def pinned_labels(self) -> list[str]:
+        """The labels that any source's pins name, in sorted order."""
+        return sorted({label for s in self.sources.values() for label in s.pin.values() if label})
+
     def column(self, name: str) -> Label:
         """The table of `Label` or `Label.Part`. One that the schema lacks has the defaults."""
         return self.labels.get(name) or self.parts.get(name) or Label()
