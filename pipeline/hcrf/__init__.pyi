@@ -20,8 +20,8 @@ from .promoting.job import Promotion as Promotion
 from .promoting.job import promote as promote
 from .reviewing.job import Review as Review
 from .reviewing.job import review as review
-from .schema import Schema as Schema
-from .schema import load_schema as load_schema
+from .schemas import Schema as Schema
+from .schemas import load_schema as load_schema
 from .settings.reading import Reading as Reading
 from .settings.training import Settings as Settings
 from .tracking import ui as ui

@@ -22,7 +22,7 @@ from hcrf.data.layout import FileLayout, ReadTask, holds_tuples
 from hcrf.data.rows import Contents, Piece, Rows
 from hcrf.data.values import key
 from hcrf.errors import InputError
-from hcrf.schema import Schema, SchemaLike, load_schema
+from hcrf.schemas import Schema, SchemaLike, load_schema
 from hcrf.settings.reading import Reading
 from hcrf.storage import Location
 

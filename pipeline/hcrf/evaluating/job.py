@@ -19,7 +19,7 @@ from hcrf.evaluating.scores import Evaluation, unknown_labels
 from hcrf.evaluating.tallying import Tally, tally
 from hcrf.inference.labeller import Labeller
 from hcrf.inference.model import ModelLike, check_decoding, load
-from hcrf.schema import Schema, SchemaLike
+from hcrf.schemas import Schema, SchemaLike
 from hcrf.settings.keywords import reading_from
 from hcrf.settings.running import LARGE_TO_LABEL, locations, should_track
 from hcrf.tracking import start_run

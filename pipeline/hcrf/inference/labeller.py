@@ -16,7 +16,7 @@ from hcrf.data.arrays import from_numpy, lists, strings, to_numpy
 from hcrf.data.sampling import MAX_SOURCES, by_source, sample
 from hcrf.data.tables import column, keep, number, regroup, to_batch
 from hcrf.inference.output import output_columns, to_arrow
-from hcrf.schema import Schema
+from hcrf.schemas import Schema
 from hcrf_core.base.arrays import Bools, Ints
 from hcrf_core.crf.prediction import Prediction
 from hcrf_core.model import CoreModel

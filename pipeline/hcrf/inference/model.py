@@ -21,7 +21,7 @@ from hcrf_core.sources.evidence import SAMPLE_ROWS
 from hcrf_core.text.batch import BETWEEN, Batch, FieldNames
 
 if TYPE_CHECKING:
-    from hcrf.schema import Schema, SchemaLike
+    from hcrf.schemas import Schema, SchemaLike
 
 MAX_TOP_K = 1000
 
@@ -48,7 +48,7 @@ class Model:
 
     def schema(self, given: "SchemaLike | None" = None) -> "Schema":
         """The schema that it was trained with, or an empty one, with `given` laid over it."""
-        from hcrf.schema import load_schema
+        from hcrf.schemas import load_schema
 
         kept = load_schema(self.engine.about.get("schema", {}))
         return kept if given is None else load_schema(given).over(kept)

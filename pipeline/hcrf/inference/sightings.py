@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from hcrf.data.arrays import from_numpy
 from hcrf.data.tables import column, number, to_batch
-from hcrf.schema import Schema
+from hcrf.schemas import Schema
 from hcrf_core.base.arrays import Ints, owners, sizes_of
 from hcrf_core.sources.pins import find_pins
 from hcrf_core.text.batch import Batch

@@ -25,7 +25,7 @@ from hcrf.labelling.source_settings import sources_of
 from hcrf.labelling.summary import guess_columns
 from hcrf.labelling.update import Update
 from hcrf.labelling.work import REJECT_SCHEMA
-from hcrf.schema import Schema, SchemaLike
+from hcrf.schemas import Schema, SchemaLike
 from hcrf.settings.keywords import sort_options
 from hcrf.settings.reading import Reading
 from hcrf.settings.running import LARGE_TO_LABEL, locations, should_track

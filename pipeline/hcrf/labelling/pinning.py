@@ -9,7 +9,7 @@ from typing import Any
 
 from hcrf.drift.alarm import Alarm
 from hcrf.inference.sightings import Sighting, Sightings
-from hcrf.schema import Schema
+from hcrf.schemas import Schema
 
 log = logging.getLogger("hcrf")
 

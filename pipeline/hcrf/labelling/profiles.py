@@ -17,7 +17,7 @@ from hcrf.inference.labeller import Profiles, build_profiles
 from hcrf.labelling.files import read_arrow, write_arrow
 from hcrf.labelling.manifest import DamagedError
 from hcrf.labelling.source_settings import profile_digest
-from hcrf.schema import Schema
+from hcrf.schemas import Schema
 from hcrf_core.model import CoreModel
 
 log = logging.getLogger("hcrf")

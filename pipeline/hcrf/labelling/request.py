@@ -22,7 +22,7 @@ from hcrf.labelling.options import DECISIVE, LabelOptions
 from hcrf.labelling.pinning import PinRecords, update_records
 from hcrf.labelling.profiles import profile_sources
 from hcrf.labelling.work import Job
-from hcrf.schema import Schema
+from hcrf.schemas import Schema
 from hcrf.settings.reading import Reading
 
 

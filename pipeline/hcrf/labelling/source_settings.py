@@ -8,7 +8,7 @@ import xxhash
 from hcrf.data.sampling import MAX_SOURCES
 from hcrf.inference.sightings import NO_SOURCE
 from hcrf.labelling.manifest import Entry
-from hcrf.schema import Schema, SourceSettings
+from hcrf.schemas import Schema, SourceSettings
 
 
 def sources_of(entry: Entry) -> list[str]:

@@ -20,7 +20,7 @@ from hcrf.labelling.columns import OutputColumns, with_names
 from hcrf.labelling.files import Drafts, is_intact, read_arrow, read_parquet, write_arrow
 from hcrf.labelling.manifest import DamagedError, Stored, parse_stored
 from hcrf.labelling.options import LabelOptions
-from hcrf.schema import Schema
+from hcrf.schemas import Schema
 from hcrf_core.base.threads import in_order
 from hcrf_core.model import CoreModel
 

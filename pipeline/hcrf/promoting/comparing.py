@@ -22,7 +22,7 @@ from hcrf.evaluating.mistakes import MistakeKind, Mistakes, compare_batches
 from hcrf.evaluating.scores import NO_SOURCE
 from hcrf.evaluating.tallying import Tally, count_outcomes
 from hcrf.inference.labeller import Labeller
-from hcrf.schema import Schema
+from hcrf.schemas import Schema
 from hcrf_core.base.arrays import Ints
 from hcrf_core.crf.metrics import LEFT_ALONE
 from hcrf_core.model import CoreModel

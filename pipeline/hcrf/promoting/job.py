@@ -13,7 +13,7 @@ from hcrf.evaluating.recording import log_evaluation
 from hcrf.evaluating.scores import Evaluation, Scores
 from hcrf.inference.model import Model, load
 from hcrf.promoting.comparing import Changes, VersionComparison, compare_versions
-from hcrf.schema import SchemaLike
+from hcrf.schemas import SchemaLike
 from hcrf.settings.keywords import reading_from
 from hcrf.settings.running import LARGE_TO_LABEL, locations, should_track
 

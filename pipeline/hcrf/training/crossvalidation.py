@@ -18,7 +18,7 @@ from hcrf.evaluating.recording import log_evaluation, sum_up
 from hcrf.evaluating.scores import Evaluation
 from hcrf.evaluating.tallying import Tally
 from hcrf.inference.model import ModelLike, load
-from hcrf.schema import Schema, SchemaLike, load_schema
+from hcrf.schemas import Schema, SchemaLike, load_schema
 from hcrf.settings.keywords import sort_options
 from hcrf.settings.reading import Reading
 from hcrf.settings.running import LARGE_TO_TRAIN, locations, should_track

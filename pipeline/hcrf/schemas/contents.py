@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
 
-from hcrf.schema.lines import Origin
+from hcrf.schemas.lines import Origin
 
 TYPES = ("text", "integer", "number", "boolean", "date", "time", "datetime", "money", "quantity")
 

@@ -9,8 +9,8 @@ from dataclasses import fields
 from typing import Any, get_args, get_origin, get_type_hints
 
 from hcrf.errors import InputError
-from hcrf.schema.contents import TYPES, Label, Schema, SourceSettings
-from hcrf.schema.lines import Keys, Origin
+from hcrf.schemas.contents import TYPES, Label, Schema, SourceSettings
+from hcrf.schemas.lines import Keys, Origin
 from hcrf.settings.reading import Reading
 from hcrf.storage import Location, read_bytes
 

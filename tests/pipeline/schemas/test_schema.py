@@ -3,7 +3,7 @@ import json
 import pytest
 
 from hcrf import InputError
-from hcrf.schema import Label, Schema, SourceSettings, load_schema
+from hcrf.schemas import Label, Schema, SourceSettings, load_schema
 
 FILE = r"""
 [labels.Artist]
