@@ -3,7 +3,9 @@
 import argparse
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import random
+import tomllib
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -59,3 +61,41 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]
     print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in rows:
         print(f"| {' | '.join(map(cell, row))} |", flush=True)
+
+
+def sources_of(rows: Iterable[Row]) -> list[list[Row]]:
+    """Group the rows by source, in the order of the sources' names."""
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row["source"], []).append(row)
+    return [groups[source] for source in sorted(groups)]
+
+
+def joined(sources: Iterable[list[Row]]) -> list[Row]:
+    return [row for rows in sources for row in rows]
+
+
+def labels_of(rows: Iterable[Row]) -> list[str]:
+    return sorted({f["label"] for row in rows for f in row["fields"] if f.get("label")})
+
+
+def with_fields(rows: list[Row], change: Callable[[list[Row]], list[Row]]) -> list[Row]:
+    return [row | {"fields": change(row["fields"])} for row in rows]
+
+
+def without_labels(rows: list[Row], hidden: Container[str]) -> list[Row]:
+    return with_fields(rows, lambda fields: [f for f in fields if f.get("label") not in hidden])
+
+
+def examples_of(rows: list[Row], count: int, rng: random.Random) -> dict[str, list[str]]:
+    """Draw some values of each label, as a user would copy them from the sites at hand."""
+    values: dict[str, list[str]] = {}
+    for field in (field for row in rows for field in row["fields"] if field.get("label")):
+        values.setdefault(field["label"], []).append(field["text"])
+    return {label: rng.sample(some, min(count, len(some))) for label, some in values.items()}
+
+
+def wording(corpus: str) -> dict[str, list[str]]:
+    """Return each label's description, followed by some headers for it."""
+    tables = tomllib.loads(Path(__file__).with_name("labels.toml").read_text())
+    return tables.get(corpus.removeprefix("swde/"), {})

@@ -10,6 +10,7 @@ import numpy as np
 from hcrf_core.base import archive
 from hcrf_core.base.arrays import Floats, offsets_of, sizes_of
 from hcrf_core.base.strings import Strings
+from hcrf_core.crf.decoding import SplitRows
 from hcrf_core.crf.design import Design, Graph
 from hcrf_core.crf.layout import WeightLayout
 from hcrf_core.crf.scoring import Potentials
@@ -17,11 +18,17 @@ from hcrf_core.crf.states import States
 from hcrf_core.crf.vocabulary import Vocabulary
 from hcrf_core.features.templates import FeatureSet
 from hcrf_core.features.word_vectors import WordVectors
-from hcrf_core.sources.evidence import Profile, build_profile
-from hcrf_core.sources.pins import Pins, without_ignored
+from hcrf_core.sources.coefficients import default_coefficients
+from hcrf_core.sources.column_model import ColumnModel, Hints
+from hcrf_core.sources.layouts import RowFields
+from hcrf_core.sources.pins import Pins, pinned_labels, without_ignored
+from hcrf_core.sources.profile import Profile
+from hcrf_core.sources.profiling import build_profile
 from hcrf_core.sources.reference import Reference
 from hcrf_core.sources.similarity import Similarity
 from hcrf_core.text.batch import Batch
+
+_MIN_ROWS = 4  # The CRF alone learns nothing about columns from fewer rows than this.
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class CoreModel:
     reference: Reference | None = None
     about: Mapping[str, Any] = field(default_factory=dict)  # How it was trained; JSON values.
     vectors: WordVectors | None = None
+    columns: ColumnModel | None = None  # None if it segments, or is from release 0.1.0.
 
     @property
     def graph(self) -> Graph:
@@ -47,7 +55,14 @@ class CoreModel:
     @property
     def finds_unknown(self) -> bool:
         """Whether its predictions can say that a field is none of the labels."""
-        return False
+        return self.columns is not None
+
+    @property
+    def gate(self) -> Floats:
+        """The coefficients that decide how far a field takes its column's label."""
+        return (
+            self.columns.coefficients if self.columns else default_coefficients("crf_only")
+        ).gate
 
     def with_labels(self, labels: Iterable[str]) -> "CoreModel":
         """Add those of the field labels that the model lacks, in sorted order and without weights.
@@ -61,9 +76,30 @@ class CoreModel:
         reference = self.reference and self.reference.with_labels(len(new))
         return replace(self, layout=replace(self.layout, design=design), reference=reference)
 
+    def with_hints(self, hints: Mapping[str, Hints]) -> "CoreModel":
+        """Give the column model what a schema says of some labels, which may be new ones."""
+        if not (hints and self.columns):
+            return self
+        model = self.with_labels(hints)
+        return replace(
+            model, columns=self.columns.with_hints(hints, list(model.states.field_labels))
+        )
+
     def profile(self, sample: Batch, pins: Pins | None = None) -> Profile | None:
-        """Describe a source from a sample of its rows; None if they are too few or too wide."""
-        return build_profile(self.potentials, self.reference, without_ignored(sample, pins))
+        """Describe a source from a sample of its rows; None if they are too few or too wide.
+
+        The model must have the labels of the `pins`.
+        """
+        if not self.columns and len(sample) < _MIN_ROWS:
+            return None
+        split = SplitRows(self.potentials, without_ignored(sample, pins))
+        pinned = pinned_labels(sample, pins, self.states.field_labels)[split.located.origin]
+        return build_profile(self.potentials, self.reference, self.columns, split, pinned)
+
+    def fits(self, profile: Profile, sample: Batch, pins: Pins | None = None) -> bool:
+        """Whether a stored profile still describes its source, given a sample of newer rows."""
+        split = SplitRows(self.potentials, without_ignored(sample, pins))
+        return not len(split.sequence_of) or profile.fits(RowFields.of(split))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CoreModel.from_bytes, (self.to_bytes(),)
@@ -103,6 +139,9 @@ class CoreModel:
         if self.vectors:
             more_facts, more_arrays = self.vectors.stored()
             facts, arrays = facts | more_facts, {**arrays, **more_arrays}
+        if self.columns:
+            more_facts, more_arrays = self.columns.stored()
+            facts, arrays = facts | more_facts, {**arrays, **more_arrays}
         # Only the models of release 0.1.0 say nothing of word vectors. They keep their bytes.
         return archive.dump("model", facts, arrays, 2 if "vectors" in self.about else 1)
 
@@ -129,8 +168,9 @@ class CoreModel:
             )
             reference = Reference(similarity, arrays["repeats"], facts["order"], arrays["trust"])
         vectors = WordVectors.restored(facts, arrays) if "vectors" in facts else None
+        columns = ColumnModel.restored(facts, arrays, vectors) if "columns" in facts else None
         layout = WeightLayout(design, vocabulary)
-        model = cls(layout, arrays["weights"], reference, facts["about"], vectors)
+        model = cls(layout, arrays["weights"], reference, facts["about"], vectors, columns)
         # Kernels do not check their indices.
         if not (
             len(model.weights) == model.layout.size

@@ -1,5 +1,8 @@
 """Labelling a batch with all that a model and a source's profile know."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from hcrf_core.base.arrays import Floats, Ints, sigmoid
@@ -7,10 +10,20 @@ from hcrf_core.crf.decoding import SplitRows, decode_raw
 from hcrf_core.crf.prediction import Prediction
 from hcrf_core.model import CoreModel
 from hcrf_core.sources import confidence
-from hcrf_core.sources.evidence import Profile, weigh
+from hcrf_core.sources.evidence import Evidence, weigh
+from hcrf_core.sources.layouts import RowFields
 from hcrf_core.sources.pins import FREE, Pins, force, pinned_labels, without_ignored
+from hcrf_core.sources.profile import Profile
 from hcrf_core.sources.similarity import describe, describe_values
 from hcrf_core.text.batch import Batch
+
+
+class Decoded(NamedTuple):
+    """A prediction before it is calibrated."""
+
+    prediction: Prediction
+    signs: Floats | None  # What its trust is a function of, if that was asked for.
+    evidence: Evidence | None = None
 
 
 def predict(
@@ -33,48 +46,56 @@ def predict(
         pinned = pinned_labels(batch, pins, model.states.field_labels)
     reference = model.reference
     judged = reference is not None and len(reference.trust) > 0
-    prediction, signs = predict_with_signs(model, batch, raw, profile, k, judged, pinned)
-    if reference is None or signs is None:
+    prediction, signs, evidence = decode(model, batch, raw, profile, k, judged, pinned)
+    if signs is None and evidence is None:
         return prediction
-    trust = sigmoid(signs @ reference.trust)
+    trust, unknown = np.ones(len(prediction.fields.labels)), None
+    if reference and signs is not None:
+        trust = sigmoid(signs @ reference.trust[: signs.shape[1]])
+    if evidence:
+        trust += evidence.share * (evidence.known - trust)
+        unknown = evidence.share * evidence.unknown if model.finds_unknown else None
     if pinned is not None:
-        trust[pinned[prediction.origin] != FREE] = 1.0
-    return confidence.discount(prediction, trust)
+        free = pinned[prediction.origin] == FREE
+        trust, unknown = np.where(free, trust, 1.0), None if unknown is None else unknown * free
+    return replace(confidence.discount(prediction, trust), unknown=unknown)
 
 
-def predict_with_signs(
+def decode(
     model: CoreModel,
     batch: Batch,
     raw: bool,
-    profile: Profile | None,
-    k: int,
-    judged: bool,
+    profile: Profile | None = None,
+    k: int = 1,
+    judged: bool = True,
     pinned: Ints | None = None,
-) -> tuple[Prediction, Floats | None]:
-    """The CRF's own probabilities and, if they are to be `judged`, the signs to judge them by."""
+) -> Decoded:
+    """Return the probabilities among the labels and, if they are `judged`, the signs for that."""
     reference, evidence = model.reference, None
     if raw:
         prediction = decode_raw(model.potentials, batch, k)
     else:
         split = SplitRows(model.potentials, batch)
-        described = describe_values(split)
-        evidence = weigh(profile, split, described) if profile and len(split.sequence_of) else None
-        order = profile.order if profile else reference.order if reference else 1.0
-        scores = evidence.scores if evidence else split.field_scores()
+        if profile and len(split.sequence_of):
+            fields = RowFields.of(split)
+            evidence = weigh(model.potentials, reference, model.gate, profile, split, fields)
+            # The evidence has allowed for the order of the fields already.
+            described, scores, order = fields.described, evidence.scores, 0.0
+        else:
+            described, scores = describe_values(split), split.field_scores()
+            order = reference.order if reference else 1.0
         if pinned is not None:
             force(scores, pinned[split.located.origin])
         prediction = split.decode(scores, model.potentials.field_chain(order), k)
     if not judged or reference is None:
-        return prediction, None
+        return Decoded(prediction, None, evidence)
 
-    fields = prediction.fields
+    best = prediction.fields
     if raw:
-        rows = reference.similarity.rows(describe(prediction.tokens, fields.firsts, fields.stops))
-        own = np.log(np.maximum(fields.confidences, 1e-9))
+        rows = reference.similarity.rows(describe(prediction.tokens, best.firsts, best.stops))
+        own = np.log(np.maximum(best.confidences, 1e-9))
     else:
         rows = reference.similarity.rows(described).take(split.sequence_of, axis=1)
-        own = split.log_probabilities[split.sequence_of, fields.labels]
-    from_source = evidence[1:] if evidence else np.zeros((2, len(own)))
-    return prediction, confidence.signs(
-        reference.similarity.to_one(rows, fields.labels), own, *from_source
-    )
+        own = split.log_probabilities[split.sequence_of, best.labels]
+    signs = confidence.signs(reference.similarity.to_one(rows, best.labels), own)
+    return Decoded(prediction, signs, evidence)

@@ -1,4 +1,4 @@
-from benchmarks.accuracy import sources, strings
+from benchmarks.accuracy import columns, sources, strings
 from benchmarks.corpora import arguments
 
 PARTS = {
@@ -7,6 +7,10 @@ PARTS = {
     "pruning": strings.pruning,
     "capitals": strings.capitals,
     "adaptation": strings.adaptation,
+    "columns": columns.ours,
+    "column-parts": columns.parts,
+    "drafts": columns.drafts,
+    "many-sources": columns.many_sources,
     "sources": sources.ours,
     "source-peers": sources.peers,
     "abstention": sources.abstention,

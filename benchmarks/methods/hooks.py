@@ -22,7 +22,7 @@ from hcrf_core.learning.optimiser import Objective
 from hcrf_core.learning.shift import Shift
 from hcrf_core.model import CoreModel
 from hcrf_core.predicting import predict
-from hcrf_core.sources.evidence import Profile
+from hcrf_core.sources.profile import Profile
 from hcrf_core.text.batch import Batch
 
 Loss = Callable[[Objective, Floats], tuple[float, Floats]]  # It takes the likelihood and weights.

@@ -19,7 +19,9 @@ from hcrf_core.crf.decoding import SplitRows
 from hcrf_core.crf.prediction import Prediction, output_fields
 from hcrf_core.lattice.chain import Chain
 from hcrf_core.model import CoreModel
-from hcrf_core.sources.evidence import Profile, weigh
+from hcrf_core.sources.evidence import weigh
+from hcrf_core.sources.layouts import RowFields
+from hcrf_core.sources.profile import Profile
 from hcrf_core.text.batch import Batch
 
 _NEIGHBOURS = 5
@@ -52,9 +54,11 @@ def label_linked(
         output = output_fields(batch, cut, cut.fields, model.states)
         batch = Batch(output.offsets, output.texts)
     split = SplitRows(model.potentials, batch)
-    scores = weigh(profile, split).scores if profile else split.field_scores()
-    ordered = profile or model.reference
-    chain = model.potentials.field_chain(ordered.order if ordered else 1.0)
+    scores, order = split.field_scores(), model.reference.order if model.reference else 1.0
+    if profile:
+        given = model.potentials, model.reference, model.gate, profile
+        scores, order = weigh(*given, split, RowFields.of(split)).scores, 0.0
+    chain = model.potentials.field_chain(order)
 
     known = [field for row in rows for field in row["fields"]]
     labels = np.array([field["label"] for field in known])[:, None] == model.states.field_labels

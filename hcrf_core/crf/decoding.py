@@ -27,28 +27,18 @@ from hcrf_core.text.batch import BETWEEN, Batch, locate_fields
 from hcrf_core.text.lexer import lex
 
 
-class SplitRows:
-    """Rows whose field boundaries are given, with each field scored under every label.
+class LexedRows:
+    """Rows whose field boundaries are given, cut into tokens.
 
     A *sequence* is a run of tokens on which the token chain runs once, and `sequence_of` gives each
     non-empty field's. Equal fields share a sequence, unless the model is a segmenting one.
     """
 
-    def __init__(self, potentials: Potentials, batch: Batch) -> None:
-        design = potentials.layout.design
-        self._potentials, self._states = potentials, design.states
-        segment = design.graph.segment
+    def __init__(self, batch: Batch, segment: bool = False) -> None:
         tokens, located = locate_fields(Batch(batch.rows, batch.texts), segment=segment)
-        analysis = design.featurizer.analyse(tokens)
         self.tokens, self.located, self.batch = tokens, located, batch
-        S, F = potentials.tokens.width, len(design.states.field_labels)
-        encoded = encode(potentials.layout, analysis)
-        scores = potentials.scores(
-            encoded, potentials.type_scores(encoded), np.arange(len(tokens.starts))
-        )
-        self._scores = np.ascontiguousarray(scores[:, :S])
         if segment:  # Features cross fields, so each field is a sequence of its own.
-            self.offsets = np.append(located.firsts, len(scores))
+            self.offsets = np.append(located.firsts, len(tokens.starts))
             self.sequence_of = np.arange(len(located.firsts))
             # The fields were joined with one space after each, which shifts field i by i bytes.
             byte_starts = batch.texts.offsets - batch.texts.offsets[0]
@@ -57,6 +47,23 @@ class SplitRows:
         else:
             self.offsets, self.sequence_of = tokens.offsets, located.string_of
             self._char_starts = tokens.characters.offsets[located.string_of]
+
+
+class SplitRows(LexedRows):
+    """Rows whose field boundaries are given, with each field scored under every label."""
+
+    def __init__(self, potentials: Potentials, batch: Batch) -> None:
+        design = potentials.layout.design
+        self._potentials, self._states = potentials, design.states
+        super().__init__(batch, segment := design.graph.segment)
+        tokens, located = self.tokens, self.located
+        analysis = design.featurizer.analyse(tokens)
+        S, F = potentials.tokens.width, len(design.states.field_labels)
+        encoded = encode(potentials.layout, analysis)
+        scores = potentials.scores(
+            encoded, potentials.type_scores(encoded), np.arange(len(tokens.starts))
+        )
+        self._scores = np.ascontiguousarray(scores[:, :S])
         log_z, self._given_field, _ = potentials.tokens.marginals(self._scores, self.offsets)
         if segment:
             signature, signature_features = design.segments(analysis).signatures(

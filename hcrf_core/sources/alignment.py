@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hcrf_core.base.arrays import Bools, Floats, Ints, Keys, offsets_of, owners, sizes_of
-from hcrf_core.crf.decoding import SplitRows
+from hcrf_core.crf.decoding import LexedRows
 from hcrf_core.lattice.chain import Chain
 from hcrf_core.sources.similarity import DescriptorCounts, Similarity
 
@@ -41,7 +41,7 @@ class ColumnAlignment:
     steps: Floats  # (columns + 1, columns + 1), log; the last stands for the row's start and end
 
     def __len__(self) -> int:
-        return len(self.steps) - 1
+        return int(self.similarity.ratios.shape[1])
 
     def align(self, where: Positions, similarity: Floats) -> Floats:
         """Return each field's probability of each column, given its similarity to each.
@@ -84,6 +84,6 @@ def _align(steps: Floats, where: Positions, similarity: Floats) -> tuple[Floats,
     return marginals[:, :count], used
 
 
-def positions_of(split: SplitRows) -> Positions:
+def positions_of(split: LexedRows) -> Positions:
     rows, batch = split.located.rows, split.batch
     return Positions(rows, split.located.origin - batch.rows[owners(rows)], sizes_of(batch.rows))

@@ -13,24 +13,13 @@ import numpy as np
 from hcrf_core.base.arrays import Bools, Floats, offsets_of, owners, sigmoid
 from hcrf_core.crf.prediction import Prediction
 
-# For a constant, likeness and support: first without source evidence, then with it.
-DEFAULT_TRUST = np.array([4.0, 1.0, 1.0, 4.5, 1.0, 1.0])
+DEFAULT_TRUST = np.array([4.0, 1.0, 1.0])  # For a constant, likeness and the field's own score.
 _FIELDS_A_SOURCE = 30.0  # Fields of one source err together: all count as about this many.
 
 
-def signs(similarity: Floats, own: Floats, strength: Floats, support: Floats) -> Floats:
-    """(fields, 6): what trust is a function of."""
-    alone = 1 - strength
-    return np.column_stack(
-        [
-            alone,
-            alone * similarity,
-            alone * np.maximum(own, -8),
-            strength,
-            strength * similarity,
-            strength * support,
-        ]
-    )
+def signs(similarity: Floats, own: Floats) -> Floats:
+    """(fields, 3): what trust is a function of."""
+    return np.column_stack([np.ones(len(own)), similarity, np.maximum(own, -8)])
 
 
 def discount(prediction: Prediction, trust: Floats) -> Prediction:

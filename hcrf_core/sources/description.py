@@ -5,7 +5,7 @@ The dot product of two descriptions is their similarity, from about 0 to 1.
 
 import re
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import chain, filterfalse, islice, pairwise
 
 import numpy as np
 
@@ -28,9 +28,11 @@ SLICES = {name: slice(*ends) for name, ends in zip(PARTS, pairwise(_BOUNDS), str
 WIDTH = _BOUNDS[-1]
 
 _NUMBER = re.compile(r"\d{1,3}(?:,\d{3}){1,4}(?!\d)|\d{1,15}(?:\.\d{1,6})?")
+PLACEHOLDER = re.compile(r"[\s?.*/_–—-]*(?:n/?a|null|nan|unknown|tb[ad])?[\s.]*", re.IGNORECASE)
 _RUNS = re.compile(r"([aAx])\1+|9+")
 _CAPTION = re.compile(r"([^\W\d][^:\d]{1,30}):\s+(?=\S)")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
+_MEANINGLESS = re.compile(r"(?:\b(?:[a-z]|\d+|col|column|field|var|attr|unnamed)\b ?)*")
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _START, _END = "\x02", "\x03"
 
@@ -50,7 +52,7 @@ _CLASSES = _CharacterClasses()
 
 def describe_columns(columns: Sequence[Sequence[str]], vectors: WordVectors | None) -> Floats:
     """float32 (columns, WIDTH): describe each list of values. An empty list gets zeros."""
-    cut = ([" ".join(text[:CHARACTERS].split()) for text in some[:VALUES]] for some in columns)
+    cut = ([" ".join(text[:CHARACTERS].split()) for text in _telling(some)] for some in columns)
     samples = [split_caption(sample)[1] for sample in cut]
     texts, count = list(chain.from_iterable(samples)), len(samples)
     column = np.arange(count).repeat([len(sample) for sample in samples])
@@ -68,12 +70,31 @@ def describe_columns(columns: Sequence[Sequence[str]], vectors: WordVectors | No
     return unit_rows(np.hstack(weighted))
 
 
+def _telling(values: Sequence[str]) -> Sequence[str]:
+    """Return the first values that are not placeholders such as `n/a`, if there are any."""
+    return list(islice(filterfalse(PLACEHOLDER.fullmatch, values), VALUES)) or values[:VALUES]
+
+
 def split_caption(values: Sequence[str]) -> tuple[str, Sequence[str]]:
     """Take a caption that most values start with, such as `Price: `, off them. Returns both."""
     found = _CAPTION.match(values[0]) if len(values) > 1 else None
     if not found or 2 * sum(value.startswith(found[0]) for value in values) <= len(values):
         return "", values
     return found[1], [value.removeprefix(found[0]) for value in values]
+
+
+def describe_table(columns: Floats) -> Floats:
+    """(1, WIDTH): describe a source by the mean of its columns' descriptions."""
+    return unit_rows(columns.sum(axis=0, keepdims=True))
+
+
+def column_name(name: str, values: Sequence[str]) -> str:
+    """Return the words of a column's name, or else of its values' caption, or else "".
+
+    A name such as `col_3`, `B` or `Unnamed: 0` counts as no name.
+    """
+    words = name_words(name)
+    return name_words(split_caption(values[:VALUES])[0]) if _MEANINGLESS.fullmatch(words) else words
 
 
 def name_words(name: str) -> str:

@@ -12,11 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hcrf_core.base.arrays import Floats, offsets_of, owners
+from hcrf_core.base.arrays import Floats, log_softmax, offsets_of, owners
 from hcrf_core.features.word_vectors import WordVectors
 from hcrf_core.sources.description import describe_columns, describe_names
 
 _PENALTY = 0.3
+_SHARPNESS = 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,11 @@ class Kinds:
         phrases = describe_names([phrase for some in self.phrases for phrase in some], vectors)
         starts = offsets_of(np.array([len(some) for some in self.phrases]))[:-1]
         return np.maximum.reduceat(describe_names(names, vectors) @ phrases.T, starts, axis=1)
+
+
+def kind_shares(scores: Floats) -> Floats:
+    """Turn each row of scores for the kinds into shares that add up to 1."""
+    return np.exp(log_softmax(_SHARPNESS * scores))
 
 
 @lru_cache(maxsize=2)

@@ -11,7 +11,7 @@ import numpy as np
 
 from hcrf_core.base.arrays import Floats, Ints, Keys
 from hcrf_core.base.hashing import KeyIndex
-from hcrf_core.crf.decoding import SplitRows
+from hcrf_core.crf.decoding import LexedRows
 from hcrf_core.features import attributes
 from hcrf_core.text.characters import DIGIT
 from hcrf_core.text.lexer import Tokens
@@ -49,7 +49,7 @@ def describe(tokens: Tokens, firsts: Ints, stops: Ints) -> Keys:
     return keys.reshape(len(keys), len(_PIECES), len(firsts))[_ATTRIBUTE, _PIECE] ^ _SALTS
 
 
-def describe_values(split: SplitRows) -> Keys:
+def describe_values(split: LexedRows) -> Keys:
     """The descriptors of each distinct value. Those of an empty value are arbitrary and unused."""
     firsts = np.minimum(split.offsets[:-1], split.offsets[-1] - 1)
     stops = np.maximum(split.offsets[1:], firsts + 1)

@@ -5,7 +5,7 @@ import typer
 
 import hcrf
 from hcrf_jobs.display import print_json, print_table, safe
-from hcrf_jobs.options import READING, Data, Json, takes
+from hcrf_jobs.options import READING, Data, Json, SchemaOption, takes
 
 if TYPE_CHECKING:
     from hcrf.checking.scan import Finding
@@ -22,11 +22,12 @@ def check(
     segment: Annotated[
         bool, typer.Option("--segment", help="Check it for a model that cuts raw strings.")
     ] = False,
+    schema: SchemaOption = None,
     json: Json = False,
     **options: Any,
 ) -> None:
     """Count labelled rows, look for faults in them, and estimate the memory to train on them."""
-    result = hcrf.check(data, test or None, segment=segment, **options)
+    result = hcrf.check(data, test or None, segment=segment, schema=schema, **options)
     if json:
         print_json(result.to_dict())
     else:

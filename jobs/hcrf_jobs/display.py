@@ -24,6 +24,10 @@ def safe(text: object, limit: int | None = None) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown)
 
 
+def show_examples(texts: Sequence[str]) -> str:
+    return " | ".join(safe(text, 30) for text in texts)
+
+
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a table, with numbers aligned right, three decimals a float, and a dash for None."""
     from rich import box

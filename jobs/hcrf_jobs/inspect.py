@@ -1,11 +1,12 @@
 import textwrap
-from typing import TYPE_CHECKING, Annotated
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import hcrf
-from hcrf_jobs.display import print_json, print_table, safe
-from hcrf_jobs.options import Json
+from hcrf_jobs.display import print_json, print_table, safe, show_examples
+from hcrf_jobs.options import READING, Json, SchemaOption, takes
 
 if TYPE_CHECKING:
     from hcrf.inspecting.explanation import Explanation
@@ -19,6 +20,7 @@ _ROLES = {
 }
 
 
+@takes(READING)
 def inspect(
     model: Annotated[str, typer.Argument(help="A model file or MLflow URI.", show_default=False)],
     row: Annotated[
@@ -28,15 +30,22 @@ def inspect(
             "segments."
         ),
     ] = None,
+    data: Annotated[
+        list[str] | None, typer.Option(help="Sources whose columns' labels to explain. Repeatable.")
+    ] = None,
+    schema: SchemaOption = None,
     top: Annotated[int, typer.Option(help="Features for each label; reasons for each field.")] = 5,
     json: Json = False,
+    **options: Any,
 ) -> None:
-    """Show what a model has learnt, or why it labels a row as it does."""
-    result = hcrf.inspect(model, row, top=top)
+    """Show what a model has learnt, or why it labels a row or a column as it does."""
+    result = hcrf.inspect(model, row, data=data or None, schema=schema, top=top, **options)
     if json:
         print_json(result.to_dict())
-    elif result.row:
-        _print_row(result.row)
+    elif result.row or data:
+        if result.row:
+            _print_row(result.row)
+        _print_columns(result)
     else:
         _print_model(result)
 
@@ -58,6 +67,19 @@ def _print_model(result: "Inspection") -> None:
         if links:
             rows = [(link.name, link.weight) for link in links]
             print_table(f"Strongest {kind} transitions", ["transition", "weight"], rows)
+
+
+def _print_columns(result: "Inspection") -> None:
+    for source, columns in groupby(result.columns, lambda column: column.source):
+        rows = []
+        for c in columns:
+            shares = sorted(c.shares.items(), key=lambda share: -abs(share[1]))
+            reasons = ", ".join(f"{name} {x:+.1f}" for name, x in shares if abs(x) >= 0.05)
+            against = ("-", "pinned") if c.pinned else (c.runner_up or "(left alone)", reasons)
+            label = c.label or "(left alone)"
+            rows.append((c.column, show_examples(c.examples[:2]), label, c.probability, *against))
+        header = ["column", "examples", "label", "probability", "ahead of", "by, in log odds"]
+        print_table(source or "(no source)", header, rows)
 
 
 def _print_row(row: "Explanation") -> None:

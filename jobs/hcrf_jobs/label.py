@@ -5,7 +5,7 @@ import typer
 
 import hcrf
 from hcrf.drift.alarm import Alarm
-from hcrf_jobs.display import print_json, print_table, safe
+from hcrf_jobs.display import print_json, print_table, safe, show_examples
 from hcrf_jobs.options import (
     READING,
     RUNNING,
@@ -14,7 +14,6 @@ from hcrf_jobs.options import (
     Independent,
     Json,
     MinConfidence,
-    ModelOption,
     SchemaOption,
     takes,
 )
@@ -30,8 +29,11 @@ def _flag(name: str, help: str) -> Any:
 @takes(READING, RUNNING, TRACKING)
 def label(
     data: Data,
-    model: ModelOption,
     out: Annotated[str, typer.Option(help="The folder, or object-store URI, to write to.")],
+    model: Annotated[
+        str | None,
+        typer.Option(help="A model file or MLflow URI. Without one, the schema alone is used."),
+    ] = None,
     schema: SchemaOption = None,
     independent: Independent = False,
     min_confidence: MinConfidence = None,
@@ -95,15 +97,11 @@ def label(
         raise typer.Exit(3)
 
 
-def _examples(texts: list[str]) -> str:
-    return " | ".join(safe(text, 30) for text in texts)
-
-
 def _print_columns(result: "hcrf.Labelling") -> None:
     files = [(file, list(group)) for file, group in groupby(result.columns, lambda c: c.file)]
     for file, guesses in files[:_TABLES]:
         rows = [
-            (c.position, c.header or "", c.label, c.share, c.confidence, _examples(c.examples))
+            (c.position, c.header or "", c.label, c.share, c.confidence, show_examples(c.examples))
             for c in guesses
         ]
         print_table(file, ["column", "header", "label", "share", "confidence", "examples"], rows)
@@ -122,7 +120,13 @@ def _print_drift(baseline: str, alarms: list[Alarm]) -> None:
 
 def _print_alarms(title: str, alarms: list[Alarm]) -> None:
     rows = [
-        (a.source or "(none)", a.place or "", a.change, _examples(a.before), _examples(a.after))
+        (
+            a.source or "(none)",
+            a.place or "",
+            a.change,
+            show_examples(a.before),
+            show_examples(a.after),
+        )
         for a in alarms[:_ALARMS]
     ]
     print_table(title, ["source", "where", "change", "before", "after"], rows)

@@ -18,11 +18,13 @@ from hcrf import HcrfError, InputError
 # The command NAME is the function NAME in the module hcrf_jobs.NAME.
 COMMANDS = (
     "demo",
+    "schema",
     "train",
     "label",
     "evaluate",
     "crossval",
     "review",
+    "pin",
     "check",
     "inspect",
     "promote",

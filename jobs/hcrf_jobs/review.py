@@ -4,6 +4,7 @@ import typer
 
 import hcrf
 from hcrf_jobs.display import safe
+from hcrf_jobs.options import SchemaOption
 
 
 def review(
@@ -15,10 +16,12 @@ def review(
     model: Annotated[
         str | None, typer.Option(help="A model, to offer also the labels that it never guessed.")
     ] = None,
+    schema: SchemaOption = None,
 ) -> None:
     """Write the rows most worth correcting to a spreadsheet, which then is training data."""
-    result = hcrf.review(data, out, rows=rows, model=model)
+    result = hcrf.review(data, out, rows=rows, model=model, schema=schema)
     print(
         f"Wrote {safe(out)}: {len(result.rows):,} of {result.rows_seen:,} rows, as "
-        f"{result.fields:,} lines. Correct `field_label`, then give the file to `hcrf train`."
+        f"{result.fields:,} lines. Correct `field_label`, then give the file to `hcrf train`; "
+        "or mark `whole_column`, and give it to `hcrf pin`."
     )

@@ -4,13 +4,17 @@ import typer
 
 import hcrf
 from hcrf_jobs.display import print_scores, safe
-from hcrf_jobs.options import READING, RUNNING, SETTINGS, TRACKING, Data, Init, takes
+from hcrf_jobs.options import READING, RUNNING, SETTINGS, TRACKING, Init, SchemaOption, takes
 
 
 @takes(SETTINGS, READING, RUNNING, TRACKING)
 def train(
-    data: Data,
     out: Annotated[str, typer.Option(help="The model file to write.")],
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(help="Labelled files, folders, globs or URIs. Optional with --schema."),
+    ] = None,
+    schema: SchemaOption = None,
     dev: Annotated[
         list[str] | None, typer.Option(help="Labelled rows to score as it goes, and to stop by.")
     ] = None,
@@ -21,10 +25,11 @@ def train(
     register: Annotated[str | None, typer.Option(help="A name in MLflow's model registry.")] = None,
     **options: Any,
 ) -> None:
-    """Train a model on labelled rows."""
+    """Train a model on labelled rows, on a schema, or on both."""
     result = hcrf.train(
-        data,
+        data or None,
         out,
+        schema=schema,
         dev=dev or None,
         init=init,
         adapt_to=adapt_to or None,

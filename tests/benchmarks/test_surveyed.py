@@ -13,9 +13,10 @@ from benchmarks.methods.selection import select
 from benchmarks.methods.unseen import learn_unseen
 from hcrf.training import pooling
 from hcrf_core.base.arrays import owners
+from hcrf_core.features.templates import FeatureSet
 from hcrf_core.lattice.chain import Chain
 from hcrf_core.learning import entropy
-from hcrf_core.learning.views import VIEWS, view_of
+from hcrf_core.learning.views import VIEWS, template_views
 from hcrf_core.predicting import predict
 
 
@@ -146,7 +147,9 @@ def test_the_pool_is_the_likeliest_weighted_product_of_its_experts(model, likeli
 
 
 def test_the_deletion_loss_bounds_the_worst_view_and_training_lowers_it(model, likelihood):
-    assert [view_of(t) for t in ("lower[-1]", "first & lower", "shape")] == list(VIEWS)
+    assert tuple(template_views(FeatureSet(("lower[-1]", "first & lower", "shape")))) == tuple(
+        VIEWS
+    )
     kept = deletion.survivors(model.layout)
     assert (
         (~kept).sum(axis=0) == (np.arange(model.layout.size) < model.layout.feature_weights)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from hcrf.data import Data, limits, plan
 from hcrf.data.tables import listing, locate_row
 from hcrf.errors import InputError
 from hcrf.evaluating.scores import NO_SOURCE
+from hcrf.schemas import SchemaLike
 from hcrf.settings.keywords import reading_from
 from hcrf_core.base.arrays import Keys, sizes_of
 from hcrf_core.base.strings import Strings
@@ -59,23 +61,31 @@ class Check:
         return asdict(self)
 
 
-def check(data: Data, test: Data | None = None, *, segment: bool = False, **options: Any) -> Check:
+def check(
+    data: Data,
+    test: Data | None = None,
+    *,
+    segment: bool = False,
+    schema: SchemaLike | None = None,
+    **options: Any,
+) -> Check:
     """Count labelled `data` and look for faults in it. Raises InputError if none of it is usable.
 
     test: rows kept for testing, to compare with `data`.
     segment: check it as training data for a model that cuts raw strings.
+    schema: a schema file, or a dict of its shape, with headers' labels and reading options.
     options: those of `Reading`.
     """
     reading = reading_from(options)
-    training = DataScan(plan(data, reading, labelled=True, segments=segment), segment)
+    read = partial(plan, reading=reading, labelled=True, segments=segment, schema=schema)
+    training = DataScan(read(data), segment)
     if not training.field_labels:
         causes = listing([*training.unreadable.values(), *training.bad_rows.examples])
         raise InputError(f"No row has a field with both text and a label.\n{causes}".strip())
     problems = {name: Finding() for name in PROBLEMS}
     testing = None
     if test is not None:
-        found = plan(test, reading, labelled=True, segments=segment, labels=training.field_labels)
-        testing = DataScan(found, segment)
+        testing = DataScan(read(test, labels=training.field_labels), segment)
         _compare(training, testing, problems)
     for scan in filter(None, [training, testing]):
         problems["unreadable_files"].add(len(scan.unreadable), scan.unreadable.values())

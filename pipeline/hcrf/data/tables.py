@@ -1,6 +1,7 @@
 """Rows as Arrow tables with the columns fields, text, source, file and row; and as core batches."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -55,6 +56,17 @@ class UnitShare:
             if rows.rejects:
                 raise InputError(listing([str(reject) for reject in rows.rejects]))
             yield as_table(rows)[round(self.start * len(rows)) : round(self.stop * len(rows))]
+
+
+@dataclass(frozen=True)
+class GoodRows:
+    """The rows of a unit that can be read, as tables. It is for others to report the rest."""
+
+    unit: Unit
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        with suppress(InputError):
+            yield from (as_table(rows) for rows in self.unit.read() if len(rows))
 
 
 def share_out(units: list[Unit], count: int) -> list[list[UnitShare]]:

@@ -60,7 +60,8 @@ def evaluate(
         raise InputError("--log-examples needs --report.")
     check_decoding(min_confidence)
     loaded = load(model)
-    schema = loaded.schema(schema)
+    schema, digest = loaded.schema(schema), loaded.digest
+    loaded = loaded.taught(schema)
     found = plan(
         data,
         reading_from(options),
@@ -72,7 +73,7 @@ def evaluate(
     require_readable(found)
     params = {
         "model": loaded.origin,
-        "model_digest": loaded.digest,
+        "model_digest": digest,
         "independent": independent,
         "min_confidence": min_confidence,
     }

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from hcrf.cluster import Cluster
 from hcrf.data import FIELDS
 from hcrf.data.arrays import from_numpy, lists, strings, to_numpy
-from hcrf.data.sampling import MAX_SOURCES, by_source, sample
+from hcrf.data.sampling import MAX_SOURCES, by_source, sample_columns
 from hcrf.data.tables import column, keep, number, regroup, to_batch
 from hcrf.inference.output import output_columns, to_arrow
 from hcrf.schemas import Schema
@@ -21,8 +21,8 @@ from hcrf_core.base.arrays import Bools, Ints
 from hcrf_core.crf.prediction import Prediction
 from hcrf_core.model import CoreModel
 from hcrf_core.predicting import predict
-from hcrf_core.sources.evidence import MIN_ROWS, SAMPLE_ROWS, Profile
 from hcrf_core.sources.pins import Pins
+from hcrf_core.sources.profile import SAMPLE_ROWS, Profile
 from hcrf_core.text.batch import Batch
 
 log = logging.getLogger("hcrf")
@@ -30,6 +30,7 @@ log = logging.getLogger("hcrf")
 Profiles = Mapping[str, bytes]  # Each source's serialised profile.
 
 _SCORES_A_BATCH = 1 << 24  # Bytes of text times states; this bounds a batch's memory.
+_RARE_VALUES = 8  # A profile sees this many values even of a name that few rows have.
 
 
 def build_profiles(
@@ -41,14 +42,18 @@ def build_profiles(
 ) -> dict[str, bytes]:
     """Read the parts through, and profile each source that has enough rows of fields."""
     with closing(cluster.map(_sample_part, parts, frozenset(skip))) as samples:
-        merged = sample(chain.from_iterable(samples), SAMPLE_ROWS)
+        merged = sample_for_profiles(chain.from_iterable(samples))
     found = [(str(source), rows) for table in merged for source, rows in by_source(table)]
     if len(found) >= MAX_SOURCES:
         log.warning("Only %d sources lend their rows evidence; that is the limit.", MAX_SOURCES)
-    batches = {source: to_batch(rows) for source, rows in found if len(rows) >= MIN_ROWS}
+    batches = {source: to_batch(rows) for source, rows in found}
     tasks = [(batch, (schema or Schema()).for_source(s).pin) for s, batch in batches.items()]
     with closing(cluster.map(_profile, tasks, model)) as profiles:
         return {source: p for source, p in zip(batches, profiles, strict=True) if p}
+
+
+def sample_for_profiles(tables: Iterable[pa.Table]) -> list[pa.Table]:
+    return sample_columns(tables, SAMPLE_ROWS, _RARE_VALUES)
 
 
 def _sample_part(part: Iterable[pa.Table], skip: Collection[str]) -> list[pa.Table]:
@@ -60,7 +65,7 @@ def _sample_part(part: Iterable[pa.Table], skip: Collection[str]) -> list[pa.Tab
             table.column_names.index("text"), "text", pa.nulls(len(table), pa.string())
         )
 
-    return sample(map(wanted, part), SAMPLE_ROWS)
+    return sample_for_profiles(map(wanted, part))
 
 
 def _profile(task: tuple[Batch, Pins], model: CoreModel) -> bytes | None:

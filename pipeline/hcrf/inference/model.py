@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -17,13 +17,35 @@ from hcrf_core.base.arrays import offsets_of
 from hcrf_core.base.strings import Strings
 from hcrf_core.model import CoreModel
 from hcrf_core.predicting import predict
-from hcrf_core.sources.evidence import SAMPLE_ROWS
+from hcrf_core.sources.column_model import Hints
+from hcrf_core.sources.profile import SAMPLE_ROWS, Profile
 from hcrf_core.text.batch import BETWEEN, Batch, FieldNames
 
 if TYPE_CHECKING:
     from hcrf.schemas import Schema, SchemaLike
 
 MAX_TOP_K = 1000
+
+
+@dataclass(frozen=True)
+class SourceProfile:
+    """What a run of `label` knew of one source: the labels of its columns, and its pins."""
+
+    model_digest: str
+    columns: Profile = field(repr=False)
+    pins: dict[str, str]
+    _engines: list[CoreModel] = field(default_factory=list, repr=False, compare=False)
+
+    def extend(self, model: "Model") -> CoreModel:
+        """Return the model's engine, with the labels that a schema added in that run."""
+        if model.digest != self.model_digest:
+            raise InputError("The profile was made with another model. Label the source again.")
+        if not self._engines:
+            engine = model.engine
+            for label in [*self.columns.labels, *self.pins.values()]:
+                engine = engine.with_labels([label])
+            self._engines.append(engine)
+        return self._engines[0]
 
 
 @dataclass(frozen=True)
@@ -53,6 +75,20 @@ class Model:
         kept = load_schema(self.engine.about.get("schema", {}))
         return kept if given is None else load_schema(given).over(kept)
 
+    def taught(self, schema: "Schema") -> "Model":
+        """Return the model with what `schema` adds to its own about the labels' meaning.
+
+        A table with only a type or parts adds no label, so a pinned label touches no other source.
+        """
+        kept = self.schema()
+        hints = {
+            name: hints
+            for name, hints in hints_of(schema).items()
+            if hints != kept.column(name).hints
+        }
+        engine = self.engine.with_hints(hints)
+        return self if engine is self.engine else Model(engine, self.origin)
+
     @cached_property
     def digest(self) -> str:
         """The SHA-256 of its file."""
@@ -72,6 +108,7 @@ class Model:
         rows: Iterable[Any],
         *,
         one_source: bool = False,
+        profile: SourceProfile | None = None,
         min_confidence: float | None = None,
         top_k: int = 1,
     ) -> list[dict[str, Any]]:
@@ -81,7 +118,8 @@ class Model:
         named field for each value in it, as it does in a JSON file.
 
         Returns a dict for each row, with `confidence` and `fields` as in the output of
-        `hcrf label`. Each row is labelled by itself, unless they all come from `one_source`.
+        `hcrf label`. Each row is labelled by itself, unless they all come from `one_source`, or
+        from the source whose `profile` is given; see `hcrf.load_profile`.
         """
         check_decoding(min_confidence, top_k)
         if isinstance(rows, str):
@@ -93,12 +131,18 @@ class Model:
                 "A row must be a list of fields; to label raw strings, train with segment."
             )
         batch, has_text = _as_batch(read, raw)
-        profile = None
-        if one_source and not raw:
+        engine, evidence, pins = self.engine, None, None
+        if profile is not None:
+            engine, evidence, pins = profile.extend(self), profile.columns, profile.pins
+        elif one_source and not raw:
             chosen = np.unique(batch.keys(), return_index=True)[1][:SAMPLE_ROWS]
-            profile = self.engine.profile(_as_batch([read[i] for i in chosen], raw)[0])
-        prediction = predict(self.engine, batch, raw=raw, profile=profile, k=top_k)
-        return to_python(output_columns(self.engine, batch, prediction, min_confidence, has_text))
+            evidence = engine.profile(_as_batch([read[i] for i in chosen], raw)[0])
+        prediction = predict(engine, batch, raw=raw, profile=evidence, pins=pins, k=top_k)
+        return to_python(output_columns(engine, batch, prediction, min_confidence, has_text))
+
+
+def hints_of(schema: "Schema") -> dict[str, Hints]:
+    return {name: Hints(*label.hints) for name, label in schema.labels.items()}
 
 
 def _read(rows: Iterable[Any], segments: bool) -> list[list[NamedText] | str]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from hcrf.cluster import open_cluster
 from hcrf.data import Data, plan
 from hcrf.drift.alarm import Alarm
+from hcrf.errors import InputError
 from hcrf.inference.model import Model, ModelLike, check_decoding, load
 from hcrf.labelling.baseline import find_alarms, read_baseline
 from hcrf.labelling.folder import open_folder, refuse_own_output
@@ -25,7 +26,7 @@ from hcrf.labelling.source_settings import sources_of
 from hcrf.labelling.summary import guess_columns
 from hcrf.labelling.update import Update
 from hcrf.labelling.work import REJECT_SCHEMA
-from hcrf.schemas import Schema, SchemaLike
+from hcrf.schemas import Label, Schema, SchemaLike, load_schema
 from hcrf.settings.keywords import sort_options
 from hcrf.settings.reading import Reading
 from hcrf.settings.running import LARGE_TO_LABEL, locations, should_track
@@ -36,7 +37,7 @@ from hcrf.tracking.view import short_name
 
 def label(
     data: Data,
-    model: ModelLike,
+    model: ModelLike | None = None,
     out: Location | None = None,
     *,
     schema: SchemaLike | None = None,
@@ -48,6 +49,7 @@ def label(
     """Label `data` into the folder `out`, doing only what it lacks. Without `out`, write nothing.
 
     `schema` is a schema file, or a dict of its shape. It is laid over the one that the model keeps.
+    Without a `model`, one is made from the schema alone.
     The `options` are those of `Reading`, and these:
 
     independent: label each row by itself, without evidence from the rest of its source.
@@ -73,7 +75,8 @@ def label(
     with start_run(name, {"out": out}, enabled=tracked) as run:
         run.may_quote_rows |= chosen.log_examples
         run.stage = "loading the model"
-        loaded = load(model)
+        schema = None if schema is None else load_schema(schema)
+        loaded = _model_of(schema) if model is None else load(model)
         run.stage = "reading the baseline"
         baseline = read_baseline(chosen.baseline, out)
         compared = baseline.location if baseline else None
@@ -81,7 +84,7 @@ def label(
         request = _plan_request(data, loaded, out, reading, chosen, loaded.schema(schema))
         pins = baseline.manifest.pins if baseline else {}
         request = replace(request, has_schema=schema is not None, baseline_pins=pins)
-        warn_of_new_labels(request.schema, loaded.field_labels)
+        warn_of_new_labels(request.schema, request.taught.field_labels)
         params = {"model": loaded.origin, "model_digest": loaded.digest}
         run.log_params(params | {"baseline": compared, **request.settings})
         run.stage = "labelling"
@@ -95,6 +98,19 @@ def label(
     return replace(result, run_id=run.id)
 
 
+def _model_of(schema: Schema | None) -> Model:
+    """Train on a schema. Its types and sources are left out, so they do not change the model."""
+    if schema is None:
+        raise InputError("Give --model, --schema or both.")
+    from hcrf.training.job import train
+
+    labels = {
+        name: replace(label, type=Label.type, unit=Label.unit)
+        for name, label in schema.labels.items()
+    }
+    return train(schema=Schema(labels), calibrate=False, workers=1, track=False).model
+
+
 def _plan_request(
     data: Data,
     model: Model,
@@ -105,7 +121,13 @@ def _plan_request(
 ) -> Request:
     """Find the input files and cut them into units of work."""
     found = plan(
-        data, reading, labelled=False, segments=model.segments, skip=out, labels=model.field_labels
+        data,
+        reading,
+        labelled=False,
+        segments=model.segments,
+        skip=out,
+        labels=model.field_labels,
+        schema=schema,
     )
     require_some([unit.file for unit in found.units], found.unreadable)
     return Request(found, model, reading, options, schema)

@@ -1,35 +1,24 @@
 """The first pass, which profiles each source, and the store that keeps those profiles."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 
 import pyarrow as pa
 
 from hcrf import storage
 from hcrf.cluster import Cluster
-from hcrf.data import Plan, Unit
+from hcrf.data import Plan
 from hcrf.data.arrays import from_numpy, offsets, strings
-from hcrf.data.tables import as_table
-from hcrf.errors import InputError
+from hcrf.data.tables import GoodRows
 from hcrf.inference.labeller import Profiles, build_profiles
 from hcrf.labelling.files import read_arrow, write_arrow
+from hcrf.labelling.folder import PROFILES
 from hcrf.labelling.manifest import DamagedError
-from hcrf.labelling.source_settings import profile_digest
+from hcrf.labelling.source_settings import digest, profile_digest
 from hcrf.schemas import Schema
 from hcrf_core.model import CoreModel
 
 log = logging.getLogger("hcrf")
-
-
-@dataclass(frozen=True)
-class _GoodRows:
-    unit: Unit
-
-    def __iter__(self) -> Iterator[pa.Table]:
-        with suppress(InputError):  # Labelling will report it.
-            yield from (as_table(rows) for rows in self.unit.read() if len(rows))
 
 
 def profile_sources(
@@ -47,8 +36,13 @@ def profile_sources(
         named = roles.source is not None or contents.survey is not None
         if roles.fields and (named or (layout.flat and layout.stem not in (None, *known))):
             worth_reading.add(layout.file)
-    parts = [_GoodRows(u) for u in plan.units if u.file in files and u.file in worth_reading]
+    parts = [GoodRows(u) for u in plan.units if u.file in files and u.file in worth_reading]
     return {**known, **(build_profiles(cluster, model, parts, known, schema) if parts else {})}
+
+
+def store_name(model_digest: str, settings: Mapping[str, object]) -> str:
+    """Name the file of an output folder that holds the profiles for this model and settings."""
+    return f"{PROFILES}/{digest(model_digest, settings)}.arrow"
 
 
 def load_profiles(

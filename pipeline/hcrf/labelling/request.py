@@ -4,10 +4,10 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
-import xxhash
 
 from hcrf.cluster import Cluster
 from hcrf.credentials import redact
@@ -21,13 +21,10 @@ from hcrf.labelling.manifest import Manifest
 from hcrf.labelling.options import DECISIVE, LabelOptions
 from hcrf.labelling.pinning import PinRecords, update_records
 from hcrf.labelling.profiles import profile_sources
+from hcrf.labelling.source_settings import digest
 from hcrf.labelling.work import Job
 from hcrf.schemas import Schema
 from hcrf.settings.reading import Reading
-
-
-def digest(*values: Any) -> str:
-    return xxhash.xxh3_128_hexdigest(json.dumps(values, sort_keys=True).encode())
 
 
 @dataclass(frozen=True)
@@ -40,13 +37,20 @@ class Request:
     has_schema: bool = False  # Whether the user gave one.
     baseline_pins: PinRecords = field(default_factory=dict)
 
+    @cached_property
+    def taught(self) -> Model:
+        """The model, with what the schema adds about the labels."""
+        return self.model.taught(self.schema)
+
     @property
     def settings(self) -> dict[str, Any]:
         """The options that decide the result, where they differ from their defaults."""
         own = {name: getattr(self.options, name) for name in DECISIVE}
         given = {k: v for k, v in own.items() if v != getattr(LabelOptions(), k)}
-        if given.get("min_confidence") == 0 and not self.model.engine.finds_unknown:
+        if given.get("min_confidence") == 0 and not self.taught.engine.finds_unknown:
             del given["min_confidence"]  # For such a model, 0 does what the default does.
+        if self.taught is not self.model:
+            given["schema"] = self.taught.digest[:12]
         usual = asdict(Reading())
         given |= {k: v for k, v in asdict(self.reading).items() if v != usual[k]}
         return dict(json.loads(json.dumps(given)))
@@ -72,26 +76,26 @@ class Request:
 
     def added_labels(self, earlier: Iterable[str] = ()) -> list[str]:
         """The labels that the model lacks and pins give, now or in the `earlier` rows that stay."""
-        return sorted({*self.schema.pinned_labels, *earlier}.difference(self.model.field_labels))
+        return sorted({*self.schema.pinned_labels, *earlier}.difference(self.taught.field_labels))
 
     def pin_records(self, seen: Sightings, own: PinRecords) -> PinRecords:
         return update_records(self.schema, seen, own, self.baseline_pins, self.options.accept_pins)
 
     def columns(self, extra: pa.Schema, added_labels: Iterable[str] = ()) -> OutputColumns:
         options = self.options
-        labelled = Labeller(self.model.engine, {}, options.min_confidence, options.top_k).schema
-        labels = [*self.model.field_labels, *self.added_labels(added_labels)]
+        labelled = Labeller(self.taught.engine, {}, options.min_confidence, options.top_k).schema
+        labels = [*self.taught.field_labels, *self.added_labels(added_labels)]
         return OutputColumns(extra, labelled, labels if options.wide else ())
 
     def profiles(self, cluster: Cluster, files: Iterable[str], known: Profiles) -> Profiles:
         if self.options.independent:
             return {}
         return profile_sources(
-            cluster, self.model.engine, self.plan, set(files), known, self.schema
+            cluster, self.taught.engine, self.plan, set(files), known, self.schema
         )
 
     def job(self, profiles: Profiles, columns: OutputColumns) -> Job:
-        return Job(self.model.engine, profiles, self.options, columns, self.schema)
+        return Job(self.taught.engine, profiles, self.options, columns, self.schema)
 
     def describe(self, sample: pa.Table, counts: Iterable[Mapping[str, int]]) -> dict[str, Any]:
         """Describe each source for the drift alarm, labelling each sampled row by itself.
@@ -100,7 +104,7 @@ class Request:
         """
         if len(sample):
             rows = sample.append_column("text", pa.nulls(len(sample), pa.string()))
-            fields = Labeller(self.model.engine, {}, 0.0).label(rows)["fields"]
+            fields = Labeller(self.taught.engine, {}, 0.0).label(rows)["fields"]
             sample = sample.drop_columns("fields").append_column("fields", fields)
         return describe(sample, counts)
 

@@ -25,14 +25,14 @@ def settings_digest(schema: Schema, entry: Entry) -> str | None:
     if len(entry.sources) >= MAX_SOURCES:  # The file may hold sources that were not counted.
         tables |= schema.sources
     given = {name: asdict(table) for name, table in tables.items() if table != SourceSettings()}
-    return _hash(given) if given else None
+    return digest(given) if given else None
 
 
 def profile_digest(schema: Schema, source: str) -> str:
     """Hash the settings of a source that its profile depends on. Empty if it has none."""
     settings = schema.for_source(source)
-    return _hash([settings.pin, settings.reading]) if settings.pin or settings.reading else ""
+    return digest(settings.pin, settings.reading) if settings.pin or settings.reading else ""
 
 
-def _hash(value: object) -> str:
-    return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True).encode())
+def digest(*values: object) -> str:
+    return xxhash.xxh3_128_hexdigest(json.dumps(values, sort_keys=True).encode())

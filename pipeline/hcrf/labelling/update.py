@@ -26,10 +26,10 @@ from hcrf.labelling.manifest import VERSION, Entry, Manifest, Stored
 from hcrf.labelling.moves import find_moves, readdress_rejects
 from hcrf.labelling.naming import part_name, rank_files
 from hcrf.labelling.outcome import FileResults, Outcome, require_some
-from hcrf.labelling.profiles import load_profiles, save_profiles
-from hcrf.labelling.request import Request, digest
+from hcrf.labelling.profiles import load_profiles, save_profiles, store_name
+from hcrf.labelling.request import Request
 from hcrf.labelling.samples import sample_of
-from hcrf.labelling.source_settings import settings_digest
+from hcrf.labelling.source_settings import digest, settings_digest
 
 log = logging.getLogger("hcrf")
 
@@ -40,7 +40,7 @@ class Update:
     def __init__(self, request: Request, folder: Folder) -> None:
         self._request, self._folder = request, folder
         overwrite, keep_missing = request.options.overwrite, request.options.keep_missing
-        self._settings_digest = digest(request.model.digest, request.settings)
+        self._store = store_name(request.model.digest, request.settings)
         self._stamps = {file: _stamp(file) for file in {unit.file for unit in request.plan.units}}
         self._files = request.fingerprints()
         self._old = folder.manifest or request.manifest(pa.schema([]))
@@ -151,7 +151,7 @@ class Update:
         if manifest != folder.manifest:
             folder.publish(manifest)
         folder.clear(STAGING)
-        folder.clear(PROFILES, but=f"{PROFILES}/{self._settings_digest}.arrow")
+        folder.clear(PROFILES, but=self._store)
         reused = sum(entry.rows_labelled for entry in kept.values())
         parts = [folder / part.name for entry in files.values() for part in entry.parts]
         rejects = [folder / part.name for entry in files.values() for part in entry.rejects]
@@ -176,7 +176,7 @@ class Update:
         evidence = {name: xxhash.xxh3_64_hexdigest(profile) for name, profile in profiles.items()}
         tables = [(name, asdict(table)) for name, table in request.schema.sources.items()]
         job_digest = digest(
-            self._settings_digest, tables, evidence, columns.schema.serialize().to_pybytes().hex()
+            self._store, tables, evidence, columns.schema.serialize().to_pybytes().hex()
         )
         for unit in self.units:
             unit_digest = digest(job_digest, unit.file, self._todo[unit.file], unit.index)
@@ -189,7 +189,7 @@ class Update:
 
     def _profiles(self, cluster: Cluster) -> Profiles:
         """Return the stored profiles and those of new sources. Lost ones are built again."""
-        request, store = self._request, self._folder / f"{PROFILES}/{self._settings_digest}.arrow"
+        request, store = self._request, self._folder / self._store
         basis = {file: entry.fingerprint for file, entry in self._kept.items()} | self._todo
         settled = {source for entry in self._kept.values() for source in entry.sources}
         stored = load_profiles(store, basis, settled, request.schema)
@@ -235,7 +235,7 @@ class Update:
             log.warning("The rows of an earlier run stay for:\n%s", listing(list(failed)))
         kept = self._kept | failed
         same_labels = not columns.wide or set(columns.wide) == {
-            *self._request.model.field_labels,
+            *self._request.taught.field_labels,
             *self._old.added_labels,
         }
         if not kept or (before == columns.extra and same_labels and self._old.version == VERSION):
@@ -261,9 +261,12 @@ class Update:
 def _changes(old: Manifest, request: Request) -> list[str]:
     changes, settings = [], request.settings
     if old.model["sha256"] != request.model.digest:
-        changes.append(f"another model ({old.model['uri']}, SHA-256 {old.model['sha256'][:12]})")
+        origin = old.model["uri"] or "made from a schema, or in Python"
+        changes.append(f"another model ({origin}, SHA-256 {old.model['sha256'][:12]})")
     for name in sorted({*old.settings, *settings}):
-        if old.settings.get(name) != settings.get(name):
+        if name == "schema" and old.settings.get(name) != settings.get(name):
+            changes.append("other labels, descriptions, names or examples in --schema")
+        elif old.settings.get(name) != settings.get(name):
             was = old.settings.get(name, "the default")
             changes.append(f"another --{name.replace('_', '-')} ({'on' if was is True else was})")
     return changes

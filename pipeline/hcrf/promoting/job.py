@@ -106,7 +106,8 @@ def promote(
     with tracking.start_run(f"promote {name} {result.candidate}", params, enabled=tracked) as run:
         scores: list[Evaluation] = []
         if data is not None:
-            labels, schema = candidate.field_labels, candidate.schema(schema)
+            models = [model.taught(model.schema(schema)) for model in models]
+            labels, schema = models[0].field_labels, candidate.schema(schema)
             found = plan(
                 data,
                 reading,

@@ -11,6 +11,7 @@ from hcrf.inference.model import ModelLike, load
 from hcrf.reviewing import sheet
 from hcrf.reviewing.picking import pick
 from hcrf.reviewing.pool import MAX_BYTES, MAX_FIELDS, POOL_ROWS, draw_pool
+from hcrf.schemas import SchemaLike, load_schema
 
 MAX_ROWS = 1000
 
@@ -30,11 +31,13 @@ def review(
     *,
     rows: int = 20,
     model: ModelLike | None = None,
+    schema: SchemaLike | None = None,
 ) -> Review:
     """Choose the `rows` most useful to correct from `data`, an output of `label`.
 
     out: a new .xlsx or .csv file for them. Once corrected, it is training data.
     model: a model whose labels the workbook offers, besides those that occur in `data`.
+    schema: a schema whose labels it offers too.
     """
     if not 1 <= rows <= MAX_ROWS:
         raise InputError(f"--rows must be between 1 and {MAX_ROWS:,}, not {rows}.")
@@ -45,6 +48,9 @@ def review(
         _require_new(out)
         storage.check_writable(out)
     labels = set() if model is None else set(load(model).field_labels)
+    if schema is not None:
+        schema = load_schema(schema)
+        labels |= {*schema.labels, *schema.pinned_labels}
     pool = draw_pool(data, max(POOL_ROWS, 4 * rows))
     if not pool.rows:
         raise InputError(

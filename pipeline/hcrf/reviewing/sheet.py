@@ -18,6 +18,7 @@ _COLUMNS = {
     "field_name": (16, "The header or key that the field came with. Leave it as it is."),
     "field_text": (44, "To move a boundary, move words between this cell and the next."),
     "field_label": (22, "Correct the label: pick one, type a new one, or clear it if unsure."),
+    "whole_column": (14, "Type yes if the label holds for this source's whole column."),
     "confidence": (13, "How confident the model was of its label."),
     "token_labels": (
         60,
@@ -47,6 +48,7 @@ def lines_of(rows: list[dict[str, Any]]) -> Iterator[SheetLine]:
                     "field_name": field.get("name"),
                     "field_text": field["text"],
                     "field_label": field["label"],
+                    "whole_column": None,
                     "confidence": round(field["confidence"], 2),
                     "token_labels": markup,
                     "source": row["source"],
@@ -108,7 +110,7 @@ def _style(name: str, line: SheetLine | None = None) -> dict[str, Any]:
     style: dict[str, Any] = {"valign": "top", "align": "left"}
     if name not in ("row", "field", "confidence"):
         style["num_format"] = "@"
-    if name in ("field_text", "field_label", "token_labels"):
+    if name in ("field_text", "field_label", "whole_column", "token_labels"):
         style["text_wrap"] = name == "field_text"
     else:
         style["font_color"] = "#6B7280"

@@ -23,6 +23,11 @@ class Label:
     unit: str | None = None  # What a quantity is converted to.
     parts: tuple[str, ...] = ()  # Regular expressions whose named groups are token labels.
 
+    @property
+    def hints(self) -> tuple[tuple[str, ...], str, tuple[str, ...], bool]:
+        """What it tells the column model: its names, description and examples, and `many`."""
+        return self.names, self.description, self.examples, self.many
+
     def given(self) -> dict[str, Any]:
         """The keys that differ from their defaults, as JSON values."""
         values = {f.name: getattr(self, f.name) for f in fields(self)}

@@ -10,9 +10,9 @@ from hcrf.training.folds import Fold, SourceRows, reference_of
 from hcrf_core.base.arrays import Bools, Floats
 from hcrf_core.crf.metrics import compare
 from hcrf_core.model import CoreModel
-from hcrf_core.predicting import predict_with_signs
+from hcrf_core.predicting import decode
 from hcrf_core.sources.confidence import DEFAULT_TRUST, fit_trust
-from hcrf_core.sources.evidence import ORDERS, Profile
+from hcrf_core.sources.profiling import ORDERS
 from hcrf_core.sources.reference import Reference
 from hcrf_core.text.batch import Batch
 
@@ -35,22 +35,17 @@ def learn_reference(model: CoreModel, sources: SourceRows, all_folds: list[Fold]
         accuracy: Counter[float] = Counter()
         for order in ORDERS[::-1]:
             for fold_model, batch in folds:
-                accuracy[order] += _outcomes(fold_model, batch, order, None)[2].mean()
+                accuracy[order] += _outcomes(fold_model, batch, order)[2].mean()
         order = max(ORDERS[::-1], key=accuracy.__getitem__)
-    outcomes = [_outcomes(fold_model, batch, order, None) for fold_model, batch in folds]
-    for fold_model, batch in () if model.graph.segment else folds:
-        if profile := fold_model.profile(batch):
-            outcomes.append(_outcomes(fold_model, batch, order, profile))
+    outcomes = [_outcomes(fold_model, batch, order) for fold_model, batch in folds]
     return replace(reference, order=order, trust=fit_trust(outcomes) if outcomes else DEFAULT_TRUST)
 
 
-def _outcomes(
-    model: CoreModel, batch: Batch, order: float, profile: Profile | None
-) -> tuple[Floats, Floats, Bools]:
+def _outcomes(model: CoreModel, batch: Batch, order: float) -> tuple[Floats, Floats, Bools]:
     """Return the calibration inputs, probability and correctness of each scored field."""
     assert model.reference is not None
     ordered = replace(model, reference=replace(model.reference, order=order))
-    prediction, signs = predict_with_signs(ordered, batch, model.graph.segment, profile, 1, True)
+    prediction, signs, _ = decode(ordered, batch, model.graph.segment)
     comparison = compare(batch, prediction, model.states, min_confidence=0.0)
     made = comparison.guesses >= 0
     fields, right = comparison.guesses[made], comparison.fields.gold == comparison.fields.predicted

@@ -217,7 +217,9 @@ class _Folds:
             name = f"hold out {source}" + (f" ({trial})" if trial else "")
             with parent.child(name, params | {"held_out": source}) as run:
                 fitter, monitor = Fitter(self.shards, settings, source), Monitor(run)
-                learnt = learn(fitter, features, monitor, self.init, self.adapt, vectors)
+                learnt = learn(
+                    fitter, features, monitor, self.init, self.adapt, vectors, self.schema
+                )
                 parts = [_SourcePart(UnitShare(unit), source) for unit in self.units]
                 counts = score(
                     self.cluster, learnt.model, parts, self.independent, schema=self.schema

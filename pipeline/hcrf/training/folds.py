@@ -13,7 +13,9 @@ from hcrf.data.sampling import by_source, sample
 from hcrf.data.tables import keep, regroup, to_batch
 from hcrf.settings.training import Settings
 from hcrf.training.fitting import fitter_of
+from hcrf.training.schema_rows import SCHEMA_SOURCE
 from hcrf_core.model import CoreModel
+from hcrf_core.sources.description import VALUES
 from hcrf_core.sources.reference import Reference
 
 # Rows by the name of their source. None stands for the rows that have no source.
@@ -22,7 +24,7 @@ SourceRows = dict[str | None, pa.Table]
 _FOLDS = 3
 _ITERATIONS = 30
 _FAMILIAR_EVERY = 4  # A fold holds out one row in this many from each source that it trains on.
-_ROWS = 1500  # The sample has at most this many rows, shared equally between the sources.
+_ROWS = 1500  # The sample has about this many rows, shared equally between its sources.
 _BYTES_PER_SOURCE = 20_000  # Fewer than eight sources share eight times this much text.
 
 
@@ -45,10 +47,11 @@ class Fold:
 def sample_sources(rows: list[pa.Table]) -> SourceRows:
     """Cut the sample of a `DataSummary` down to the rows that the folds share."""
     count = sum(1 for _ in by_source(rows[0]))
-    return {
-        source: next(regroup([table], _BYTES_PER_SOURCE * max(1, 8 // count)))
-        for source, table in by_source(sample(rows, _ROWS // count)[0])
-    }
+    sources: SourceRows = {}
+    for source, table in by_source(sample(rows, max(_ROWS // count, VALUES))[0]):
+        if sum(map(len, sources.values())) < _ROWS:
+            sources[source] = next(regroup([table], _BYTES_PER_SOURCE * max(1, 8 // count)))
+    return sources
 
 
 def make_folds(full: CoreModel, sources: SourceRows, settings: Settings) -> list[Fold]:
@@ -57,7 +60,7 @@ def make_folds(full: CoreModel, sources: SourceRows, settings: Settings) -> list
     Each named source is `unseen` in exactly one fold, and no row is `familiar` in two. A fold
     that would have nothing to learn from or nothing to hold out is left out.
     """
-    named = [source for source in sources if source is not None]
+    named = [source for source in sources if source not in (None, SCHEMA_SOURCE)]
     several = len(named) > 1
     folds = []
     for i in range(min(_FOLDS, len(named)) if several else _FOLDS):
@@ -68,6 +71,7 @@ def make_folds(full: CoreModel, sources: SourceRows, settings: Settings) -> list
             if name not in unseen:
                 # The first row is never held out, so a source with one row is still learnt from.
                 held_out = np.arange(len(table)) % _FAMILIAR_EVERY == i + 1
+                held_out &= name != SCHEMA_SOURCE
                 training[name] = keep(table, ~held_out)
                 if held_out.any():
                     familiar[name] = keep(table, held_out)

@@ -12,6 +12,7 @@ from hcrf.errors import InputError
 from hcrf.evaluating.job import score, summarise
 from hcrf.evaluating.scores import Evaluation
 from hcrf.inference.model import Model, ModelLike, load
+from hcrf.schemas import SchemaLike, load_schema
 from hcrf.settings.keywords import sort_options
 from hcrf.settings.reading import Reading
 from hcrf.settings.running import locations, should_track
@@ -46,9 +47,10 @@ class Training:
 
 
 def train(
-    data: Data,
+    data: Data | None = None,
     out: storage.Location | None = None,
     *,
+    schema: SchemaLike | None = None,
     dev: Data | None = None,
     init: ModelLike | None = None,
     adapt_to: Data | None = None,
@@ -60,6 +62,7 @@ def train(
 ) -> Training:
     """Train on labelled `data` and, if `out` is given, write the model there.
 
+    schema: a schema file, or a dict of its shape. With one, `data` is optional.
     dev: labelled rows to score as training goes, and to stop early by.
     init: a model whose weights to start from. Its settings are the defaults.
     adapt_to: unlabelled rows like those that the model will be used on.
@@ -82,7 +85,8 @@ def train(
         storage.check_writable(out)
     features = features_from(settings, old)
 
-    inputs = TrainingInputs(reading, settings.segment, out)
+    known = old.schema(schema) if old else load_schema(schema or {})
+    inputs = TrainingInputs(reading, settings.segment, out, known)
     inputs.add_training(data, old.field_labels if old else [])
     if adapt_to is not None:
         inputs.add_target(adapt_to)
@@ -93,7 +97,8 @@ def train(
         digest = job_digest(settings, features, reading, inputs.fingerprints(), old)
         checkpoint = Checkpoint(out, digest)
 
-    name = f"train {short_name([out or register])} on {short_name(locations(data))}"
+    learnt_from = "a schema" if data is None else short_name(locations(data))
+    name = f"train {short_name([out or register])} on {learnt_from}"
     params = settings.resolved() | {"init": old and old.origin}
     params["vectors"] = vectors.origin if vectors else "none"
     resume = checkpoint.saved.run_id if checkpoint else None
@@ -109,7 +114,9 @@ def train(
                     run, checkpoint, None if dev is None else inputs.read_dev(dev, labels)
                 )
                 inputs.log_to(run)
-                learnt = learn(fitter, features, monitor, start, adapt_to is not None, vectors)
+                learnt = learn(
+                    fitter, features, monitor, start, adapt_to is not None, vectors, known
+                )
         result = _finish(learnt, fitter.summary, monitor, checkpoint, out, register)
     return replace(result, run_id=run.id)  # Only now is MLflow sure to have answered.
 

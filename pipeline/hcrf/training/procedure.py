@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hcrf.inference.model import hints_of
+from hcrf.schemas import Schema
 from hcrf.training.adaptation import Adaptation, adapt
 from hcrf.training.calibration import learn_reference
+from hcrf.training.columns import with_columns
 from hcrf.training.fitting import Fit, Fitter, carry_over, carry_penalty
 from hcrf.training.folds import Fold, make_folds, sample_sources
 from hcrf.training.monitor import Monitor
@@ -36,6 +39,7 @@ def learn(
     init: CoreModel | None = None,
     adapting: bool = False,
     vectors: WordVectors | None = None,
+    schema: Schema | None = None,
 ) -> LearntModel:
     settings, summary = fitter.settings, fitter.summary
     # With fewer rows than the old model saw, some of its rows must be missing. The prior is then
@@ -71,7 +75,14 @@ def learn(
         "vectors": vectors.origin if vectors else None,
         "adapted": bool(adaptation and adaptation.applied),
     }
+    if schema and (schema.labels or schema.parts):
+        about["schema"] = schema.stored()
     model = replace(fit.model, reference=reference, about=about, vectors=vectors)
+    # A few corrections of a model that has no column model are too little to make one from.
+    if not settings.segment and not (prior_model and not prior_model.columns):
+        hints = hints_of(schema or Schema())
+        old = prior_model.columns if prior_model else None
+        model, folds = with_columns(model, summary.sample, hints, folds, old)
     return LearntModel(model, fit.step.loss, reason, adaptation, folds)
 
 

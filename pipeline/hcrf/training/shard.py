@@ -17,7 +17,13 @@ from hcrf.data.tables import column, from_source, keep, locate_row, number, regr
 from hcrf.errors import InputError
 from hcrf.inference.labeller import Labeller, build_profiles
 from hcrf.inference.output import to_arrow
-from hcrf.training.summary import ROWS_NAMED, SAMPLE_ROWS, SAMPLE_SOURCES, DataSummary
+from hcrf.training.summary import (
+    ROWS_NAMED,
+    SAMPLE_ROWS,
+    SAMPLE_SOURCES,
+    DataSummary,
+    sample_training,
+)
 from hcrf_core.base.arrays import Floats, count_in
 from hcrf_core.base.threads import in_order
 from hcrf_core.crf.design import Design
@@ -170,7 +176,7 @@ def _read_batch(table: pa.Table, segment: bool) -> tuple[list[LabelledFields], D
         gold_fields.label_counts(),
         len(gold_fields.lost_spans),
         [locate_row(table, int(row)) for row in lost],
-        sample([table], SAMPLE_ROWS, SAMPLE_SOURCES),
+        sample_training([table]),
     )
 
 

@@ -6,13 +6,19 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from hcrf.data.sampling import sample
+from hcrf.data.sampling import sample_labelled
 from hcrf_core.crf.states import LabelCounts
+from hcrf_core.sources.description import VALUES
 
 log = logging.getLogger("hcrf")
 
 SAMPLE_ROWS, SAMPLE_SOURCES = 1000, 32
+_SOURCES_A_LABEL = 100  # The column model sees each label in at most this many sources.
 ROWS_NAMED = 5  # A warning names at most this many rows.
+
+
+def sample_training(tables: list[pa.Table]) -> list[pa.Table]:
+    return sample_labelled(tables, SAMPLE_ROWS, SAMPLE_SOURCES, VALUES, _SOURCES_A_LABEL)
 
 
 @dataclass
@@ -36,7 +42,7 @@ class DataSummary:
         self.labels.update(other.labels)
         self.lost_spans += other.lost_spans
         self.lost_span_rows = (self.lost_span_rows + other.lost_span_rows)[:ROWS_NAMED]
-        self.sample = sample(self.sample + other.sample, SAMPLE_ROWS, SAMPLE_SOURCES)
+        self.sample = sample_training(self.sample + other.sample)
 
     def warn_of_lost_spans(self) -> None:
         if self.lost_spans:

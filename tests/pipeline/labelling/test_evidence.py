@@ -7,7 +7,7 @@ import pytest
 
 import hcrf
 from hcrf.demonstrating.synthetic import crawl
-from hcrf_core.sources.evidence import SAMPLE_ROWS
+from hcrf_core.sources.profile import SAMPLE_ROWS
 from tests.support.outputs import SITES, labels, tuples, write
 
 

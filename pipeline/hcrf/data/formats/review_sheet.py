@@ -12,6 +12,7 @@ from hcrf.data import records
 from hcrf.data.columns import as_text
 from hcrf.data.rows import FIELDS, Contents, Piece, RawBatch, Reject
 from hcrf.data.values import key
+from hcrf.errors import InputError
 
 HEADERS = ("row", "field", "field_text", "field_label")
 
@@ -80,6 +81,11 @@ def _spans(cells: dict[str, str]) -> list[dict[str, Any]]:
     return []
 
 
+def _column(cells: dict[str, str]) -> tuple[str, str]:
+    """A line's source, and its field's name or else its position."""
+    return cells.get("source", ""), cells.get("field_name") or cells["field"].strip()
+
+
 def _escape(text: str, special: str = "[]") -> str:
     return re.sub(rf"[\\{re.escape(special)}]", r"\\\g<0>", text)
 
@@ -103,7 +109,9 @@ class ReviewSheet:
     def batches(self) -> Iterator[RawBatch]:
         rejects: list[Reject] = []
         groups: dict[str, list[NumberedLine]] = {}
+        answers = self.column_answers() if self.labelled else {}
         for number, cells in self._lines(rejects):
+            cells["field_label"] = answers.get(_column(cells), cells["field_label"])
             if row := cells["row"].strip():
                 groups.setdefault(row, []).append((number, cells))
             else:
@@ -117,6 +125,19 @@ class ReviewSheet:
                 tuples.append((groups[row][0][0], record))
         batch = records.to_batch(self.file, tuples, flat=False, labelled=self.labelled)
         yield batch.rejecting(rejects)
+
+    def column_answers(self) -> dict[tuple[str, str], str]:
+        """Return the label of each (source, column) that a line marks as `whole_column`."""
+        answers: dict[tuple[str, str], str] = {}
+        for number, cells in self._lines([]):
+            if key(cells.get("whole_column", "")) not in ("", "no", "n", "false", "0"):
+                label = cells["field_label"].strip()
+                if answers.setdefault(_column(cells), label) != label:
+                    raise InputError(
+                        f"{self.file}, row {number}: another line gives this whole column the "
+                        f"label {answers[_column(cells)]!r}."
+                    )
+        return answers
 
     def _lines(self, rejects: list[Reject]) -> Iterator[NumberedLine]:
         for batch in (batch for piece in self.pieces for batch in piece.batches()):

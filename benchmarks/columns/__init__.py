@@ -1,0 +1,1 @@
+"""Fitting the column model's default coefficients on development sources."""

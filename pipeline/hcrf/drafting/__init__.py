@@ -1,0 +1,1 @@
+"""Writing schema files: a draft from unlabelled sources, and pins from a review sheet."""
