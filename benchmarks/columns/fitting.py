@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 import hcrf
 from benchmarks.columns.episodes import Episode, fit_scores, observe_episode
 from benchmarks.columns.trials import Trial, disturbed
-from benchmarks.corpora import Row
+from benchmarks.corpora import Row, sources_of
 from hcrf.data import plan
 from hcrf.data.tables import as_table, to_batch
 from hcrf_core.base.arrays import Floats, renumbering, sigmoid
@@ -35,6 +35,16 @@ _PRECISION = (1.0, 5.0, 3.0, 1.0)
 _ROUNDS = 25
 _COLUMNS_A_TRIAL = 25.0  # Each trial counts as this many columns, however wide its sources are.
 _OWN_TRUST = 0.9
+# These signs can only count against a field's column, and the others only for it.
+_AGAINST = (
+    "constant",
+    "few_short",
+    "shuffled",
+    "misplaced",
+    "row_misplaced",
+    "foreign",
+    "foreign_sure",
+)
 _AS_THEY_ARE, _DISTURBED = 300.0, 60.0  # The weight of a source's fields, in all.
 
 
@@ -90,7 +100,7 @@ def fit_gate(models: list[Trained]) -> Floats:
     parts = [
         (*part, np.full(len(part[1]), weight / len(part[1]) / trials[trial.corpus] ** 0.5))
         for trial, model in models
-        for source in trial.sources[:4]
+        for source in [*trial.sources[:4], *sources_of(trial.training or [])[:1]]
         for rows, weight in [(source, _AS_THEY_ARE), (disturbed(source, rng), _DISTURBED)]
         for part in _outcomes(model, batch_of(rows))
     ]
@@ -102,7 +112,10 @@ def fit_gate(models: list[Trained]) -> Floats:
         slopes = weights * (own - by_column) * share * (1 - share) / mixed
         return gate @ gate / 2 - weights @ np.log(mixed), gate + slopes @ signs
 
-    return np.asarray(minimize(cost, np.zeros(len(SIGNS)), jac=True, method="L-BFGS-B").x)
+    bounds = [(None, 0) if sign in _AGAINST else (0, None) for sign in SIGNS]
+    # The likelihood hardly minds the flat probabilities of shuffled columns, but "none" would win.
+    bounds[SIGNS.index("shuffled")] = (None, -5)
+    return np.asarray(minimize(cost, np.zeros(len(SIGNS)), jac=True, bounds=bounds).x)
 
 
 def _outcomes(model: CoreModel, batch: Batch) -> Iterator[tuple[Floats, Floats, Floats]]:

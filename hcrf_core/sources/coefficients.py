@@ -38,7 +38,17 @@ FEATURES = tuple(feature for group in GROUPS.values() for feature in group)
 REGIMES = ("any", "few_columns", "examples_only", "words_only")
 
 # What decides whether a field takes its column's label. The first are the same down a column.
-COLUMN_SIGNS = ("constant", "named", "stable", "column_stable", "aligned", "few_rows", "few_short")
+COLUMN_SIGNS = (
+    "constant",
+    "named",
+    "stable",
+    "column_stable",
+    "aligned",
+    "few_rows",
+    "few_short",
+    "shuffled",
+    "aligned_stable",
+)
 FIELD_SIGNS = (
     "like_column",
     "row_like_columns",

@@ -92,7 +92,7 @@ def _from_format_1(
     """Format 1 has one layout by position, no "none", and one number for a column's stability."""
     stability = arrays["stability"]
     signs = {"constant": 1.0, "stable": stability, "column_stable": 0.2 * stability}
-    signs["aligned"] = stability
+    signs |= {"aligned": stability, "aligned_stable": stability, "shuffled": stability < 0.3}
     arrays["signs"] = np.column_stack([signs.get(s, 0.0) + 0 * stability for s in COLUMN_SIGNS])
     arrays["labels"] = np.pad(arrays["labels"], [(0, 0), (0, 1)])
     facts |= {"rows": SAMPLE_ROWS, "columns": [None], "labels": []}

@@ -1,6 +1,6 @@
 """Making a source's profile: finding its columns, and labelling each from all that is known."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -125,7 +125,7 @@ def _signs(found: FoundLayout, labels: Floats) -> Floats:
     overall = max(
         float((members * found.similarity).sum()) / len(members), _agreement(labels, members)
     )
-    signs = {
+    signs: dict[str, Any] = {
         "constant": 1.0,
         "named": named,
         "stable": named or np.clip(overall / 0.3, 0, 1),
@@ -134,6 +134,8 @@ def _signs(found: FoundLayout, labels: Floats) -> Floats:
         "few_rows": 1 / np.sqrt(len(widths)),
         "few_short": 0 if named else np.mean(widths < len(alike)) / np.sqrt(len(widths)),
     }
+    signs["aligned_stable"] = signs["aligned"] * signs["stable"]
+    signs["shuffled"] = max(1 - 3 * signs["stable"], 0) * min(len(widths) / 20, 1)
     return np.column_stack([signs[name] + np.zeros(len(alike)) for name in COLUMN_SIGNS])
 
 

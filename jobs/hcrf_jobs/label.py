@@ -137,7 +137,9 @@ def _print_alarms(title: str, alarms: list[Alarm]) -> None:
 def _print_counts(result: "hcrf.Labelling") -> None:
     reused = f" ({result.rows_reused:,} by an earlier run)" if result.rows_reused else ""
     unreadable = f", {len(result.unreadable):,} file(s) unreadable" if result.unreadable else ""
+    reasons = ", ".join(f"{reason}: {count:,}" for reason, count in result.skipped.items())
+    skipped = f", {result.rows_skipped:,} skipped ({reasons})" if reasons else ""
     print(
         f"{result.rows_labelled:,} rows labelled{reused}, {result.rows_rejected:,} rejected"
-        f"{unreadable}. The output is in {safe(result.out)}"
+        f"{skipped}{unreadable}. The output is in {safe(result.out)}"
     )

@@ -92,8 +92,13 @@ READING = [
     ),
     _option("header", bool, "Whether the first row is a header.", "Tables"),
     _option("separator", str, "The character between cells, or `tab`.", "Tables"),
-    _option("encoding", str, "The encoding of text files, such as cp1252.", "Tables"),
-    _option("sheet", str, "The sheet of a workbook to read.", "Tables"),
+    _option(
+        "encoding", str, "The encoding of text files that are not UTF-8, such as cp1252.", "Tables"
+    ),
+    _option("sheet", str, "The sheet of a workbook, or the number of a page's table.", "Tables"),
+    _option(
+        "records", str, "The path of the records in JSON or XML, such as data.items.", "Tables"
+    ),
 ]
 
 

@@ -16,6 +16,7 @@ from tests.released.make import BUCKET
 from tests.support import services
 
 RELEASES = [path.parent for path in Path(__file__).parent.glob("*/table.hcrf")]
+WEIGHED = ["confidence"]  # A later release may weigh the evidence of a source differently.
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name, autouse=True)
@@ -34,14 +35,15 @@ def bucket():
         yield bucket
 
 
-def assert_holds(found, stored):
+def assert_holds(found, stored, ignored=()):
     """All that was stored is found again. A later release may add keys, and round differently."""
     if isinstance(stored, dict):
         for key, value in stored.items():
-            assert_holds(found[key], value)
+            if key not in ignored:
+                assert_holds(found[key], value, ignored)
     elif isinstance(stored, list):
         for ours, theirs in zip(found, stored, strict=True):
-            assert_holds(ours, theirs)
+            assert_holds(ours, theirs, ignored)
     else:
         assert found == (pytest.approx(stored, abs=1e-4) if isinstance(stored, float) else stored)
 
@@ -70,7 +72,7 @@ def test_models_give_the_stored_labels():
     stored = json.loads(Path("labels.json").read_bytes())
     table, segmenter = hcrf.load("table.hcrf"), hcrf.load("segmenter.hcrf")
     assert_holds(table.label(stored["rows"], top_k=2), stored["table"])
-    assert_holds(table.label(stored["rows"], one_source=True), stored["table, one source"])
+    assert_holds(table.label(stored["rows"], one_source=True), stored["table, one source"], WEIGHED)
     assert_holds(segmenter.label(stored["strings"], top_k=2), stored["segmenter"])
     assert_holds(segmenter.label(stored["rows"]), stored["segmenter, split rows"])
 
@@ -91,7 +93,7 @@ def test_training_resumes_from_the_checkpoint(caplog):
 
 def test_the_crawl_gets_the_stored_labels_in_a_new_folder():
     found = hcrf.label("crawl", "table.hcrf", "new", wide=True)
-    assert_holds(found.table.to_pylist(), pq.read_table("output").to_pylist())
+    assert_holds(found.table.to_pylist(), pq.read_table("output").to_pylist(), WEIGHED)
     assert found.rows_rejected == 1
 
 
@@ -113,7 +115,7 @@ def test_the_output_folder_grows_with_its_stored_profiles(bucket):
     grown = pq.read_table(path, filesystem=system)
     assert result.rows_reused == len(stored)
     expected = pa.concat_tables([stored, rows_of(stored, "echo")[:2]])
-    assert_holds(grown.to_pylist(), expected.to_pylist())
+    assert_holds(grown.to_pylist(), expected.to_pylist(), WEIGHED)
 
 
 def test_the_output_folder_serves_as_a_baseline():

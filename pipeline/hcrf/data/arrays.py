@@ -4,10 +4,13 @@
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+_FEW = 100
 
 
 def from_numpy(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
@@ -37,10 +40,26 @@ def offsets(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
 
 def strings(values: Sequence[str | None]) -> pa.StringArray:
     """Lone surrogates become invalid UTF-8, for which their rows are rejected later."""
+    if len(values) > _FEW and (array := joined_strings(values)) is not None:
+        return array
     encoded = [value.encode("utf-8", "surrogatepass") if value else b"" for value in values]
     valid = _bits(np.array([value is not None for value in values], bool))
     ends = pa.py_buffer(offsets(list(map(len, encoded))))
     return pa.StringArray.from_buffers(len(values), ends, pa.py_buffer(b"".join(encoded)), valid)
+
+
+def joined_strings(values: Sequence[Any]) -> pa.StringArray | None:
+    """Convert all the values in one step. Returns None unless they are strings without NUL."""
+    try:
+        data = "\0".join(values).encode("utf-8", "surrogatepass")
+    except TypeError:
+        return None
+    gaps = np.flatnonzero(np.frombuffer(data, np.uint8) == 0)
+    if len(gaps) != len(values) - 1:
+        return None
+    ends = np.concatenate([[0], gaps - np.arange(len(gaps)), [len(data) - len(gaps)]])
+    buffers = pa.py_buffer(ends.astype(np.int32)), pa.py_buffer(data.translate(None, b"\0"))
+    return pa.StringArray.from_buffers(len(values), *buffers)
 
 
 def lists(lengths: np.ndarray | Sequence[int], values: pa.Array) -> pa.ListArray:

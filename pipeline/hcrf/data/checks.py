@@ -13,7 +13,7 @@ from hcrf.data.rows import CONTENT_LENGTH, Reject, Rows
 
 Faults = Iterator[tuple[int, str]]  # A row's position in the batch, and the reason.
 
-NOT_UTF8 = "the text is not valid UTF-8. A text file may need --encoding."
+NOT_UTF8 = "the text is not valid UTF-8. A text file may need --encoding, such as cp1252 or utf-16."
 
 # No white space lies above U+3000, so the last entry stands for all that follow.
 _SOLID = ~np.strings.isspace(np.arange(0x3002, dtype=np.uint32).view("U1"))

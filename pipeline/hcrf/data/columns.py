@@ -1,28 +1,10 @@
-"""Columns of any type as text, and one schema for the columns of many files."""
+"""One schema for the columns that many files carry to the output."""
 
 from collections.abc import Iterable
 
 import pyarrow as pa
 
-from hcrf.data.arrays import strings
-from hcrf.data.values import text_of
-
-
-def is_list(kind: pa.DataType) -> bool:
-    lists = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-    return isinstance(kind, (*lists, pa.ListViewType, pa.LargeListViewType))
-
-
-def as_text(array: pa.Array) -> pa.StringArray:
-    """Any column as strings, which are not checked for being UTF-8."""
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    if "binary" in str(array.type) and not pa.types.is_nested(array.type):
-        return array.cast(pa.binary()).view(pa.string())
-    try:
-        return array.cast(pa.string())
-    except pa.ArrowNotImplementedError:
-        return strings([text_of(value) for value in array.to_pylist()])
+from hcrf.data.casting import as_text, is_list
 
 
 def unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
@@ -38,6 +20,8 @@ def unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
 
 
 def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
+    if one == other:
+        return one
     pair = [pa.schema([("column", kind)]) for kind in (one, other)]
     try:
         kind = pa.unify_schemas(pair, promote_options="permissive").types[0]
@@ -47,11 +31,15 @@ def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
 
 
 def _holds(wide: pa.DataType, narrow: pa.DataType) -> bool:
-    """Arrow promotes 64-bit integers to types that round or overflow them."""
+    """Arrow promotes 64-bit integers, decimals and times to types that round or overflow them."""
     if pa.types.is_struct(narrow):
         return all(_holds(wide.field(member.name).type, member.type) for member in narrow)
     if is_list(narrow):
         return _holds(wide.value_type, narrow.value_type)
+    if pa.types.is_timestamp(wide) and wide.unit == "ns":  # These count only from 1677 to 2262.
+        return narrow in (wide, pa.null())
+    if pa.types.is_decimal(narrow):
+        return pa.types.is_decimal(wide)
     return wide == narrow or narrow not in (pa.int64(), pa.uint64())
 
 

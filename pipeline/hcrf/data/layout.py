@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hcrf.data import limits, nesting
 from hcrf.data.arrays import from_numpy, lists, strings, structs, to_numpy
-from hcrf.data.columns import as_text, is_list
-from hcrf.data.rows import SPAN, RawBatch, Rows
-from hcrf.data.values import key
+from hcrf.data.casting import as_text, is_list, without_views
+from hcrf.data.rows import SPAN, Contents, Piece, RawBatch, Record, Rows
+from hcrf.data.values import METADATA, key, single, text_of, value_at
 from hcrf.errors import InputError
 from hcrf.settings.reading import Reading
-
-NOT_FIELDS = ("id", "source", "__index_level_0__")  # The last is the index that pandas saves.
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class ReadTask:
     segments: bool
     labels: tuple[str, ...]
     unit_bytes: int
+    headers: Mapping[str, str] = field(default_factory=dict)  # A schema's, each with its label.
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,18 @@ def holds_tuples(schema: pa.Schema) -> bool:
     return any(is_list(kind) or pa.types.is_null(kind) for kind in kinds)
 
 
+def table_contents(file: str, schema: pa.Schema, pieces: Sequence[Piece]) -> Contents:
+    """Describe a table whose columns have types, and may be nested or hold pandas' index."""
+    try:
+        paths = [path for column in schema for path in nesting.paths_in(column.type, column.name)]
+    except ValueError as error:
+        raise InputError(f"{file}: {error}") from None
+    saved = (schema.pandas_metadata or {}).get("index_columns", [])
+    index = [name for name in schema.names if name in saved or name.startswith("__index_level_")]
+    plain = pa.schema([(column.name, without_views(column.type)) for column in schema])
+    return Contents(plain, pieces, paths=() if holds_tuples(schema) else paths, index=index)
+
+
 @dataclass(frozen=True)
 class FileLayout:
     """Turns the batches of one file into rows."""
@@ -53,8 +67,20 @@ class FileLayout:
     headed: bool
     stem: str | None = None  # The source of a flat table that names none.
     spelling: Mapping[str, str] = field(default_factory=dict)  # A header's key -> its label.
+    index: Sequence[str] = ()
+    partitions: Mapping[str, str | None] = field(default_factory=dict)  # From its folders' names.
+    raw: bool = False  # Whether its rows are raw strings, and its other columns only carried.
 
-    def roles(self, names: Sequence[str]) -> ColumnUses:
+    @cached_property
+    def aside(self) -> set[str]:
+        """The keys of the columns and paths that are not fields."""
+        reading = self.task.reading
+        roles = reading.id_column, reading.source_column, reading.text_column
+        names = [*METADATA, *roles, *reading.exclude, *self.index, *["text"] * self.task.segments]
+        return {key(name) for name in names if name}
+
+    def roles(self, names: Sequence[str], own: int) -> ColumnUses:
+        """Sort the columns by use. Only the first `own` of them can be fields."""
         reading, keys = self.task.reading, [key(name) for name in names]
 
         def find(*wanted: str | None) -> int | None:
@@ -62,14 +88,10 @@ class FileLayout:
 
         source = find(reading.source_column, "source")
         text = find(reading.text_column, "text") if self.task.segments else None
-        if not self.flat:
-            fields = [names.index("fields")]
-        elif text is not None and not self.task.labelled:
-            fields = []
+        if self.flat:
+            fields = [] if self.raw else [i for i in range(own) if keys[i] not in self.aside]
         else:
-            other = [*NOT_FIELDS, reading.id_column, reading.text_column, *reading.exclude]
-            aside = {key(name) for name in other if name}
-            fields = [i for i, k in enumerate(keys) if k not in aside and i not in (source, text)]
+            fields = [names.index("fields")]
         extra: dict[str, int] = {}
         for i in sorted(set(range(len(names))) - {source, *fields}):
             name = names[i]
@@ -78,21 +100,23 @@ class FileLayout:
             extra[name] = i
         return ColumnUses(fields, text, source, extra)
 
-    def extra_schema(self, schema: pa.Schema) -> pa.Schema:
-        extra = self.roles(schema.names).extra
-        return pa.schema([(name, schema.field(i).type) for name, i in extra.items()])
+    def extra_schema(self, batch: RawBatch) -> pa.Schema:
+        _, columns, roles = self._columns(batch)
+        return pa.schema([(name, columns[i].type) for name, i in roles.extra.items()])
 
     def rows(self, batch: RawBatch) -> Rows:
-        names, count = batch.table.column_names, len(batch.numbers)
-        columns = [_plain(column.combine_chunks()) for column in batch.table.columns]
-        roles, nulls, header = self.roles(names), pa.nulls(count, pa.string()), None
-        if self.flat:
-            header = [names[i] for i in roles.fields]
-            fields = self._cells([as_text(columns[i]) for i in roles.fields], header, count)
-        else:
+        (names, columns, roles), count = self._columns(batch), len(batch.numbers)
+        nulls, header = pa.nulls(count, pa.string()), None
+        if not self.flat:
             fields = self._tuples(columns[roles.fields[0]])
+        elif batch.records is not None and not self.raw:
+            fields = self._named(nesting.from_records(batch.records, self.aside))
+        else:
+            header = [names[i] for i in roles.fields]
+            chosen = [(names[i], columns[i]) for i in roles.fields]
+            fields = self._named(nesting.from_columns(chosen, count, self.aside))
         if roles.source is not None:
-            source = as_text(columns[roles.source])
+            source = _single_text(columns[roles.source])
             named = from_numpy(to_numpy(pc.binary_length(source)) > 0)
             source = pc.if_else(named, source, nulls)
         else:
@@ -101,23 +125,54 @@ class FileLayout:
             self.file,
             batch.numbers,
             fields,
-            nulls if roles.text is None else as_text(columns[roles.text]),
+            nulls if roles.text is None else _single_text(columns[roles.text]),
             source,
             pa.Table.from_arrays([columns[i] for i in roles.extra.values()], list(roles.extra)),
             header if header and self.headed else None,
             batch.rejects,
+            batch.skipped,
         )
 
-    def _cells(self, columns: list[pa.Array], header: list[str], count: int) -> pa.ListArray:
-        """One field a cell, row by row."""
-        row, column = np.divmod(np.arange(count * len(columns)), max(len(columns), 1))
-        text = pa.concat_arrays(columns or [strings([])]).take(from_numpy(column * count + row))
-        label = pa.nulls(len(text), pa.string())
-        names = strings([name.strip() or None if self.headed else None for name in header])
+    def _columns(self, batch: RawBatch) -> tuple[list[str], list[pa.Array], ColumnUses]:
+        """Return the batch's columns, then the paths that options name, then the partition keys.
+
+        Of records, only the keys that are not fields become columns.
+        """
+        names = batch.table.column_names
+        columns = [c.cast(without_views(c.type)).combine_chunks() for c in batch.table.columns]
+        if batch.records is not None:
+            keys = (
+                dict.fromkeys(chain.from_iterable(batch.records))
+                if self.raw
+                else set().union(*batch.records)
+            )
+            names = list(keys) if self.raw else sorted(k for k in keys if key(k) in self.aside)
+            if len(names) > limits.MAX_CARRIED:
+                raise InputError(f"{self.file}: {limits.TOO_MANY_KEYS}")
+            columns = [_texts([record.get(name) for record in batch.records]) for name in names]
+        own, present = len(names), set(map(key, names))
+        for path in self.task.reading.not_fields:
+            if "." in path and key(path) not in present:
+                found = _at_path(key(path), names[:own], columns[:own], batch.records)
+                names, columns = names + [path] * len(found), columns + found
+        for name, value in self.partitions.items():
+            if key(name) not in present:
+                names.append(name)
+                columns.append(pa.repeat(strings([value])[0], len(batch.numbers)))
+        return names, columns, self.roles(names, own)
+
+    def _named(self, values: nesting.NamedValues) -> pa.ListArray:
+        """Make a field of each value. In labelled data, its name gives its label."""
+        names = [name.strip() or None if self.headed else None for name in values.names]
+        label = None
         if self.task.labelled:
-            labels = strings([self.spelling.get(key(name)) for name in header])
-            label = labels.take(from_numpy(column, to_numpy(pc.binary_length(text)) > 0))
-        return _fields(np.full(count, len(columns)), text, names.take(from_numpy(column)), label)
+            pairs = zip(values.names, names, strict=True)
+            labels = strings([self.spelling.get(key(given), name) for given, name in pairs])
+            filled = to_numpy(pc.binary_length(values.text)) > 0
+            label = labels.take(from_numpy(values.codes, filled))
+        return _fields(
+            values.lengths, values.text, strings(names).take(from_numpy(values.codes)), label
+        )
 
     def _tuples(self, column: pa.Array) -> pa.ListArray:
         lengths, values = self._flatten(column, "fields")
@@ -152,9 +207,25 @@ class FileLayout:
         return from_numpy(np.where(whole, values, -1).astype(np.int32))
 
 
-def _plain(array: pa.Array) -> pa.Array:
-    """Arrow cannot take rows from a column of string views."""
-    return as_text(array) if pa.types.is_string_view(array.type) else array
+def _texts(values: list[object]) -> pa.Array:
+    return strings([v if type(v) is str else text_of(single(v)) for v in values])
+
+
+def _at_path(
+    wanted: str, names: list[str], columns: list[pa.Array], records: list[Record] | None
+) -> list[pa.Array]:
+    """Return the column of the values at a path, in a list that is empty if there is none."""
+    if records is not None:
+        found = _texts([value_at(record, wanted) for record in records])
+        return [found] * (found.null_count < len(found))
+    inner = (
+        nesting.column_at(column, name, wanted) for name, column in zip(names, columns, strict=True)
+    )
+    return [column for column in inner if column is not None][:1]
+
+
+def _single_text(column: pa.Array) -> pa.Array:
+    return _texts(column.to_pylist()) if is_list(column.type) else as_text(column)
 
 
 def _trimmed(names: pa.Array) -> pa.Array:

@@ -3,30 +3,40 @@
 import codecs
 import pickle
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
+from itertools import chain
 from os import PathLike, path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import xxhash
 
-from hcrf.data import files, memory
+from hcrf.data import files, limits, memory, naming, records
 from hcrf.data.checks import checked
 from hcrf.data.columns import unify
 from hcrf.data.files import File, reading_errors
 from hcrf.data.formats import review_sheet
 from hcrf.data.layout import FileLayout, ReadTask, holds_tuples
-from hcrf.data.rows import Contents, Piece, Rows
+from hcrf.data.rows import Contents, Piece, RawBatch, Rows
 from hcrf.data.values import key
 from hcrf.errors import InputError
 from hcrf.schemas import Schema, SchemaLike, load_schema
 from hcrf.settings.reading import Reading
 from hcrf.storage import Location
 
-Data: TypeAlias = Location | pa.Table | Sequence[Location | Mapping[str, Any] | Sequence[Any]]
+
+class ArrowStream(Protocol):
+    """A table of Arrow, pandas, Polars, DuckDB or any other library that has this interface."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Data: TypeAlias = Location | ArrowStream | Sequence[Location | Mapping[str, Any] | Sequence[Any]]
 
 UNIT_BYTES = 16 << 20
 
@@ -66,16 +76,29 @@ class Plan:
         return sum(unit.size for unit in self.units)
 
     def extra_schema(self) -> pa.Schema:
-        """All the columns of `Rows.extra`; see `conform`. This reads JSON Lines files through."""
+        """All the columns of `Rows.extra`; see `conform`. This reads JSON and XML files through."""
         schemas = []
         for contents, layout in self._inputs:
-            schemas.append(layout.extra_schema(contents.schema))
-            try:
-                with reading_errors(layout.file):
-                    schemas.extend(map(layout.extra_schema, (contents.survey or list)()))
-            except InputError:
-                continue  # Reading the file will report it.
+            empty = pa.Table.from_batches([], contents.schema)
+            with suppress(InputError), reading_errors(layout.file):  # Reading it will report that.
+                own = layout.extra_schema(RawBatch(empty, np.zeros(0, np.int64)))
+                for batch in _later_batches(contents):
+                    own = unify([own, layout.extra_schema(batch)])
+                    if len(own) > limits.MAX_CARRIED:
+                        break
+                schemas.append(own)
         return unify(schemas)
+
+    def with_fields(self, known: Container[str]) -> set[str]:
+        """Return the files that may have fields from a source that is not among those `known`."""
+        found = set()
+        for contents, layout in self._inputs:
+            names = {*map(key, [*contents.schema.names, *contents.paths, *layout.partitions])}
+            named = names & {"source", key(layout.task.reading.source_column or "source")}
+            by_stem = layout.flat and layout.stem not in known
+            if not layout.raw and (named or contents.growing or by_stem):
+                found.add(layout.file)
+        return found
 
     @cached_property
     def fingerprints(self) -> dict[str, str]:
@@ -107,44 +130,70 @@ def plan(
     segments: the model cuts raw strings, so a column `text` holds them.
     skip: an output folder to leave out where it lies inside `data`.
     labels: the model's field labels. A row of them is a header, and headers take their spelling.
-    schema: its options for a source replace those of `reading` in the files of that source.
+    schema: its labels' `names` are headers that give those labels. Its options for a source
+        replace those of `reading` in the files of that source.
     """
-    sources = Schema() if schema is None else load_schema(schema)
-    task = ReadTask(_normalised(reading), labelled, segments, tuple(labels), unit_bytes)
+    if reading.rename and not labelled:
+        raise InputError(
+            "--rename gives a header a label in training, so it has no effect here. To fix a "
+            "column's label, give it a `pin` in a --schema."
+        )
+    known = Schema() if schema is None else load_schema(schema)
+    headers = {header: name for name, label in known.labels.items() for header in label.names}
+    labels = (*labels, *known.labels)
+    task = ReadTask(_normalised(reading), labelled, segments, labels, unit_bytes, headers)
     if isinstance(data, str | PathLike):
         data = [data]
-    elif not isinstance(data, pa.Table | pa.RecordBatch | Sequence):
-        raise InputError(
-            f"Data must be paths, an Arrow table or a list, not {type(data).__name__}."
-        )
-    opened: list[tuple[str, str | None, Contents]] = []
-    unreadable, listed, tasks = [], {}, {memory.NAME: task}
+    elif not (memory.is_table(data) or isinstance(data, Sequence)):
+        raise InputError(f"Data must be paths, a table or a list, not {type(data).__name__}.")
+    opened: list[_Opened] = []
+    unreadable, listed = [], {}
     if _are_locations(data, segments):
         found = files.find(data, skip)  # type: ignore[arg-type]
-        for file, stem in zip(found, files.stems(found), strict=True):
-            listed[file.location] = file.size
-            own = _normalised(replace(reading, **sources.for_source(stem).reading))
-            tasks[file.location] = replace(task, reading=own)
+        for file, stem in zip(found, naming.source_names(found), strict=True):
+            listed[file.location], keys = file.size, naming.partitions(file)
+            options = known.for_source(keys.get("source") or stem).reading
+            own = replace(task, reading=_normalised(replace(reading, **options)))
             try:
                 with reading_errors(file.location):
+                    file, format_name = file.identified()
                     # Each reader is imported only for its own files, to start quickly.
-                    reader = import_module(f"hcrf.data.formats.{file.format()}")
-                    opened.append((file.location, stem, reader.inspect(file, tasks[file.location])))
+                    contents = import_module(f"hcrf.data.formats.{format_name}").inspect(file, own)
+                opened.append(_Opened(file.location, stem, keys, own, contents))
             except InputError as error:
                 unreadable.append((file.location, str(error).removeprefix(f"{file.location}: ")))
     else:
-        opened.append((memory.NAME, None, memory.inspect(data, task)))
+        opened.append(_Opened(memory.NAME, memory.SOURCE, {}, task, memory.inspect(data, task)))
 
     if not unreadable:
-        _check_named(task.reading, [contents for _, _, contents in opened])
-    opened = [(file, stem, review_sheet.as_tuples(file, c, labelled)) for file, stem, c in opened]
-    inputs = _lay_out(opened, task, tasks)
+        _check_named(task.reading, opened)
+    opened = [
+        o._replace(contents=review_sheet.as_tuples(o.file, o.contents, labelled)) for o in opened
+    ]
+    inputs = _lay_out(opened, task)
     units = [
         Unit(layout.file, index, piece, layout)
         for contents, layout in inputs
         for index, piece in enumerate(contents.pieces)
     ]
     return Plan(units, unreadable, inputs, listed)
+
+
+class _Opened(NamedTuple):
+    file: str
+    stem: str
+    partitions: dict[str, str | None]
+    task: ReadTask
+    contents: Contents
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.contents.schema.names, *self.contents.paths]
+
+
+def _later_batches(contents: Contents) -> Iterator[RawBatch]:
+    """Yield the batches that may have columns which the schema lacks."""
+    return (batch for piece in contents.pieces if contents.growing for batch in piece.batches())
 
 
 def _normalised(reading: Reading) -> Reading:
@@ -159,7 +208,7 @@ def _normalised(reading: Reading) -> Reading:
 
 
 def _are_locations(data: Any, segments: bool) -> bool:
-    if not isinstance(data, Sequence) or not data:
+    if memory.is_table(data) or not data:
         return False
     if not segments:
         return all(isinstance(item, str | PathLike) for item in data)
@@ -175,33 +224,57 @@ def _looks_like_location(item: Any) -> bool:
     )
 
 
-def _check_named(reading: Reading, inputs: list[Contents]) -> None:
-    names = dict.fromkeys(name for contents in inputs for name in contents.schema.names)
-    for wanted in reading.columns:
-        if names and key(wanted) not in map(key, names):
-            raise InputError(
-                f"An option names the column {wanted!r}, which no file has. "
-                f"The columns are: {', '.join(list(names)[:30])}."
-            )
+def _check_named(reading: Reading, opened: list[_Opened]) -> None:
+    """Refuse an option that names a column which no file has, not even in its last rows."""
+    names = dict.fromkeys(name for each in opened for name in (*each.names, *each.partitions))
+    later = (records.contents_of(b, ()) for each in opened for b in _later_batches(each.contents))
+    missing = {key(name): name for name in reading.columns} if names else {}
+    for more in chain([names], ((*c.schema.names, *c.paths) for c in later)):
+        paths = [key(name) for name in more]
+        missing = {
+            k: v for k, v in missing.items() if not any(f"{p}.".startswith(f"{k}.") for p in paths)
+        }
+        if not missing:
+            return
+    raise InputError(
+        f"An option names the column {next(iter(missing.values()))!r}, which no file has. "
+        f"The columns are: {', '.join(list(names)[:30])}."
+    )
 
 
-def _lay_out(
-    opened: list[tuple[str, str | None, Contents]], task: ReadTask, tasks: dict[str, ReadTask]
-) -> list[tuple[Contents, FileLayout]]:
+def _lay_out(opened: list[_Opened], task: ReadTask) -> list[tuple[Contents, FileLayout]]:
     """Spell each header as the model does, else as --rename does, else as most files do."""
     headers = Counter(
-        name.strip() for _, _, found in opened if found.headed for name in found.schema.names
+        name.strip() for each in opened if each.contents.headed for name in each.names
     )
     by_use = sorted(headers, key=lambda name: (-headers[name], name))
-    spelling: dict[str, str] = {}
-    for name in (*task.labels, *task.reading.rename.values(), *by_use):
+    spelling = {key(name): name for name in task.labels[::-1]}
+    for header, label in task.headers.items():
+        spelling.setdefault(key(header), label)
+    given = dict(spelling)
+    for name in (*task.reading.rename.values(), *by_use):
         spelling.setdefault(key(name), name)
     inputs = []
-    for file, stem, found in opened:
-        own = {k: spelling[k] for k in map(key, found.schema.names) if k and found.headed}
-        renamed = {key(old): new for old, new in tasks[file].reading.rename.items()}
+    for each in opened:
+        found, reading = each.contents, each.task.reading
+        own = given | {k: spelling[k] for k in map(key, each.names) if k} if found.headed else {}
+        own |= {key(old): new for old, new in reading.rename.items()}
         flat = not holds_tuples(found.schema)
-        inputs.append(
-            (found, FileLayout(file, tasks[file], flat, found.headed, stem, own | renamed))
-        )
+        layout = FileLayout(each.file, each.task, flat, found.headed, each.stem, own, found.index)
+        layout = replace(layout, partitions=each.partitions)
+        if flat and task.segments and not task.labelled:
+            layout = _with_raw_strings(layout, each.names)
+        inputs.append((found, layout))
     return inputs
+
+
+def _with_raw_strings(layout: FileLayout, names: list[str]) -> FileLayout:
+    """The raw strings are in the text column or, without one, in the only column of fields."""
+    reading = layout.task.reading
+    if {"text", key(reading.text_column or "text")} & set(map(key, names)):
+        return replace(layout, raw=True)
+    fields = [name for name in names if key(name) not in layout.aside]
+    if len(fields) != 1:
+        return layout
+    task = replace(layout.task, reading=replace(reading, text_column=fields[0]))
+    return replace(layout, task=task, raw=True)

@@ -1,8 +1,8 @@
 """What a format's reader yields, and what reading gives in the end."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,8 @@ BATCH_ROWS = 32_768
 BATCH_BYTES = 16 << 20
 CONTENT_LENGTH = 1_000
 
+Record = dict[str, Any]  # A row that has a key for each value, as JSON and XML give it.
+
 
 @dataclass(frozen=True)
 class Reject:
@@ -28,6 +30,7 @@ class Reject:
     row: int
     reason: str
     content: str
+    ends_file: bool = False  # Nothing after it could be read.
 
     def __post_init__(self) -> None:
         for name in ("reason", "content"):
@@ -50,6 +53,7 @@ class Rows:
     extra: pa.Table  # Columns to carry to the output.
     header: list[str] | None = None  # The names of a flat table's field columns.
     rejects: list[Reject] = field(default_factory=list)
+    skipped: Mapping[str, int] = field(default_factory=dict)  # Lines that hold no row, by reason.
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -73,11 +77,13 @@ class Rows:
 
 @dataclass(frozen=True)
 class RawBatch:
-    """Rows in the columns that their file gives them, not yet checked."""
+    """Rows as their file gives them, not yet checked: the columns of a table, or else records."""
 
     table: pa.Table
     numbers: np.ndarray
     rejects: list[Reject] = field(default_factory=list)
+    skipped: Mapping[str, int] = field(default_factory=dict)
+    records: list[Record] | None = None
 
     def rejecting(self, more: list[Reject]) -> "RawBatch":
         return replace(self, rejects=sorted(self.rejects + more, key=lambda reject: reject.row))
@@ -87,10 +93,13 @@ class RawBatch:
         count = len(self.numbers)
         names = count * sum(map(len, self.table.column_names))  # Each field will repeat its name.
         step = max(1, min(BATCH_ROWS, count * size // (max(self.table.nbytes, names) + 1)))
-        for start in range(0, max(count, bool(self.rejects)), step):
-            rejects = [] if start else self.rejects
+        for start in range(0, max(count, bool(self.rejects or self.skipped)), step):
             yield RawBatch(
-                self.table.slice(start, step), self.numbers[start : start + step], rejects
+                self.table.slice(start, step),
+                self.numbers[start : start + step],
+                [] if start else self.rejects,
+                {} if start else self.skipped,
+                None if self.records is None else self.records[start : start + step],
             )
 
 
@@ -107,7 +116,9 @@ class Piece(Protocol):
 class Contents:
     """What planning learns about one file."""
 
-    schema: pa.Schema
+    schema: pa.Schema  # For records, a column of text for each of their outermost keys.
     pieces: Sequence[Piece]
     headed: bool = True  # False if the column names are only positions.
-    survey: Callable[[], Iterable[pa.Schema]] | None = None  # Where later rows can add columns.
+    growing: bool = False  # Whether later rows can have columns that `schema` lacks.
+    paths: Sequence[str] = ()  # The names of the values that are nested inside the columns.
+    index: Sequence[str] = ()  # The columns in which pandas or R saved a table's index.

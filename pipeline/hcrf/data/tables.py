@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hcrf.data import Plan, Rows, Unit
+from hcrf.data import Plan, Rows, Unit, plan
 from hcrf.data.arrays import from_numpy, strings, to_numpy
 from hcrf.errors import InputError
 from hcrf_core.base.arrays import Bools, Ints, offsets_of, runs
@@ -67,6 +68,16 @@ class GoodRows:
     def __iter__(self) -> Iterator[pa.Table]:
         with suppress(InputError):
             yield from (as_table(rows) for rows in self.unit.read() if len(rows))
+
+
+def python_rows(table: Any, segments: bool) -> list[Any]:
+    """Read a table in memory as each row's fields or, if it has none, its raw string."""
+    units = plan(table, labelled=False, segments=segments).units
+    return [
+        row["fields"] or row["text"] or []
+        for rows in chain.from_iterable(map(UnitShare, units))
+        for row in rows.select(["fields", "text"]).to_pylist()
+    ]
 
 
 def share_out(units: list[Unit], count: int) -> list[list[UnitShare]]:

@@ -115,7 +115,8 @@ class Model:
         """Label lists of fields, dicts or, if the model segments, raw strings.
 
         A field is a value, or a dict with its `text` and `name`. A row that is a dict gives one
-        named field for each value in it, as it does in a JSON file.
+        named field for each value in it, as it does in a JSON file. The rows can also be a table of
+        Arrow, pandas, Polars or DuckDB, which is taken to be one source.
 
         Returns a dict for each row, with `confidence` and `fields` as in the output of
         `hcrf label`. Each row is labelled by itself, unless they all come from `one_source`, or
@@ -124,6 +125,10 @@ class Model:
         check_decoding(min_confidence, top_k)
         if isinstance(rows, str):
             raise InputError("Pass a list of rows, not one string.")
+        if hasattr(rows, "__arrow_c_stream__"):
+            from hcrf.data.tables import python_rows
+
+            rows, one_source = python_rows(rows, self.segments), True
         read = _read(rows, self.segments)
         raw = any(isinstance(row, str) for row in read)
         if raw and not self.segments:

@@ -68,6 +68,8 @@ def label(
     started = time.monotonic()
     chosen, reading = sort_options(options, LabelOptions, Reading)
     check_decoding(chosen.min_confidence, chosen.top_k)
+    if chosen.accept_pins and schema is None:
+        raise InputError("--accept-pins has no effect without --schema.")
     if out is not None:
         refuse_own_output(locations(data), out)
     tracked = should_track(track, by_default=chosen.baseline is not None)
@@ -162,8 +164,12 @@ def _result(
         rows_labelled=manifest.rows_labelled,
         rows_rejected=manifest.rows_rejected,
         rows_reused=outcome.rows_reused,
+        skipped=manifest.skipped,
         over_budget=_over_budget(outcome, request.options.max_rejects),
         unreadable=manifest.unreadable,
+        damaged={
+            f: e.damage for f, e in manifest.files.items() if e.damage and f in request.plan.listed
+        },
         columns=guess_columns(outcome.sample, headers),
         alarms=[*pin_alarms(request.schema, manifest.pins), *alarms],
         unmatched=list(unmatched(request.schema, sources, manifest.pins)),

@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -46,6 +47,8 @@ class Entry:
     content: str | None = None  # This hash, unlike the fingerprint, covers only the file's bytes.
     size: int | None = None
     settings: str | None = None  # This hash covers what the schema said of the file's sources.
+    skipped: dict[str, int] = field(default_factory=dict)  # Lines that hold no row, by reason.
+    damage: str | None = None  # This says why only the file's first rows could be read.
 
     @property
     def stored(self) -> list[Stored]:
@@ -82,6 +85,10 @@ class Manifest:
     def rows_rejected(self) -> int:
         return sum(part.rows for entry in self.files.values() for part in entry.rejects)
 
+    @property
+    def skipped(self) -> dict[str, int]:
+        return dict(sum((Counter(entry.skipped) for entry in self.files.values()), Counter[str]()))
+
     def to_bytes(self) -> bytes:
         content = {
             "format": FORMAT,
@@ -91,6 +98,7 @@ class Manifest:
             "rows_read": self.rows_labelled + self.rows_rejected,
             "rows_labelled": self.rows_labelled,
             "rows_rejected": self.rows_rejected,
+            "rows_skipped": sum(self.skipped.values()),
             "pins": self.pins,
             "added_labels": self.added_labels,
             "unreadable": self.unreadable,
@@ -136,6 +144,8 @@ def _parse(content: dict[str, Any]) -> Manifest:
             entry.get("content"),
             entry.get("size"),
             entry.get("settings"),
+            entry.get("skipped", {}),
+            entry.get("damage"),
         )
         for file, entry in content["files"].items()
     }

@@ -60,7 +60,12 @@ class FileResults:
                         self.unreadable.setdefault(file, receipt.failure)
                     entry.parts.extend(receipt.parts)
                     entry.rejects.extend(receipt.rejects)
-                    entry = replace(entry, header=entry.header or receipt.header)
+                    entry = replace(
+                        entry,
+                        header=entry.header or receipt.header,
+                        skipped=dict(Counter(entry.skipped) + Counter(receipt.skipped)),
+                        damage=entry.damage or receipt.damage,
+                    )
                     count_sources(sources, receipt.sources)
                     sampler.add(receipt.sample)
                     add_sightings(pins, receipt.pins)

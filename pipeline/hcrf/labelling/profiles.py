@@ -30,12 +30,7 @@ def profile_sources(
     schema: Schema,
 ) -> dict[str, bytes]:
     """Return the `known` profiles, and a new one for each other source in `files`."""
-    worth_reading = set()
-    for contents, layout in plan._inputs:
-        roles = layout.roles(contents.schema.names)
-        named = roles.source is not None or contents.survey is not None
-        if roles.fields and (named or (layout.flat and layout.stem not in (None, *known))):
-            worth_reading.add(layout.file)
+    worth_reading = plan.with_fields(known)
     parts = [GoodRows(u) for u in plan.units if u.file in files and u.file in worth_reading]
     return {**known, **(build_profiles(cluster, model, parts, known, schema) if parts else {})}
 

@@ -17,6 +17,8 @@ _SOURCES_NAMED = 5
 def warn_of_problems(result: Labelling, outcome: Outcome) -> None:
     for file, reason in result.unreadable.items():
         log.warning("%s was not labelled: %s", file, reason)
+    for file, reason in result.damaged.items():
+        log.warning("%s was labelled only in part: %s", file, reason)
     if result.unmatched:
         log.warning("%s", listing(result.unmatched))
     if not result.rows_read:
@@ -62,6 +64,8 @@ def _summary(result: Labelling) -> str:
         )
     if result.unreadable:
         sentences.append(f"{counted(len(result.unreadable), 'file')} could not be read.")
+    if result.damaged:
+        sentences.append(f"{counted(len(result.damaged), 'file')} could be read only in part.")
     if result.rows_rejected:
         too_many = ", more than allowed" if result.over_budget else ""
         sentences.append(f"Rejected {counted(result.rows_rejected, 'row')}{too_many}.")

@@ -68,11 +68,7 @@ class Request:
 
     def tables(self) -> set[str]:
         """Return the files that are flat tables, whose columns are the fields."""
-        return {
-            layout.file
-            for contents, layout in self.plan._inputs
-            if layout.flat and layout.roles(contents.schema.names).fields
-        }
+        return {u.file for u in self.plan.units if u.layout.flat and not u.layout.raw}
 
     def added_labels(self, earlier: Iterable[str] = ()) -> list[str]:
         """The labels that the model lacks and pins give, now or in the `earlier` rows that stay."""

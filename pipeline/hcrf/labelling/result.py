@@ -22,8 +22,10 @@ class Labelling:
     rows_labelled: int
     rows_rejected: int
     rows_reused: int  # An earlier run had already labelled this many of the rows.
+    skipped: dict[str, int]  # This counts the lines that hold no row, such as headers, by reason.
     over_budget: bool  # Too many rows were rejected.
     unreadable: dict[str, str]  # This gives the reason for each file that could not be read.
+    damaged: dict[str, str]  # And this for each file of which only the first rows could be.
     columns: list[ColumnGuess]  # These summarise the columns of flat tables.
     alarms: list[Alarm]  # These say how sources differ from the baseline or from their pins.
     unmatched: list[str]  # These name the schema's source tables and pins that matched nothing.
@@ -37,8 +39,12 @@ class Labelling:
         return self.rows_labelled + self.rows_rejected
 
     @property
+    def rows_skipped(self) -> int:
+        return sum(self.skipped.values())
+
+    @property
     def needs_attention(self) -> bool:
-        return bool(self.unreadable or self.over_budget or self.alarms)
+        return bool(self.unreadable or self.damaged or self.over_budget or self.alarms)
 
     @cached_property
     def table(self) -> pa.Table:
@@ -52,8 +58,15 @@ class Labelling:
 
     def to_dict(self) -> dict[str, Any]:
         names = ["out", "baseline", "model", "model_digest", "seconds", "run_id"]
-        names += ["rows_read", "rows_labelled", "rows_rejected", "rows_reused"]
-        names += ["needs_attention", "over_budget", "unreadable", "unmatched"]
+        names += [
+            "rows_read",
+            "rows_labelled",
+            "rows_rejected",
+            "rows_reused",
+            "rows_skipped",
+            "skipped",
+        ]
+        names += ["needs_attention", "over_budget", "unreadable", "damaged", "unmatched"]
         return {name: getattr(self, name) for name in names} | {
             "columns": [asdict(guess) for guess in self.columns],
             "alarms": [asdict(alarm) for alarm in self.alarms],

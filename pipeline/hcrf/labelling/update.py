@@ -263,7 +263,7 @@ def _changes(old: Manifest, request: Request) -> list[str]:
     if old.model["sha256"] != request.model.digest:
         origin = old.model["uri"] or "made from a schema, or in Python"
         changes.append(f"another model ({origin}, SHA-256 {old.model['sha256'][:12]})")
-    for name in sorted({*old.settings, *settings}):
+    for name in sorted({*old.settings, *settings} - {"rename"}):  # Release 0.1.0 stored that one.
         if name == "schema" and old.settings.get(name) != settings.get(name):
             changes.append("other labels, descriptions, names or examples in --schema")
         elif old.settings.get(name) != settings.get(name):

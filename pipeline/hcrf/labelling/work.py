@@ -50,6 +50,8 @@ class Receipt:
     parts: list[Stored] = field(default_factory=list)
     rejects: list[Stored] = field(default_factory=list)
     pins: Sightings = field(default_factory=dict)
+    skipped: dict[str, int] = field(default_factory=dict)
+    damage: str | None = None  # This says why only the file's first rows could be read.
     failure: str | None = None  # This says why the file could not be read to its end.
     reused: bool = False  # An earlier run did the work.
 
@@ -80,9 +82,8 @@ def _earlier_receipt(location: str, staging: str) -> Receipt | None:
         parts, rejects = parse_stored(note["parts"]), parse_stored(note["rejects"])
         if all(is_intact(f"{staging}/{stored.draft}", stored) for stored in parts + rejects):
             pins = parse_sightings(note.get("pins", {}))
-            return Receipt(
-                sample, note["header"], note["sources"], parts, rejects, pins, reused=True
-            )
+            counts = note["header"], note["sources"], parts, rejects, pins, note.get("skipped", {})
+            return Receipt(sample, *counts, note.get("damage"), reused=True)
     return None
 
 
@@ -100,7 +101,8 @@ def _label(
     labeller = Labeller(
         job.model, job.profiles, job.options.min_confidence, job.options.top_k, job.schema
     )
-    sampler, header = DriftSampler(), None
+    sampler, header, damage = DriftSampler(), None, None
+    skipped: Counter[str] = Counter()
     sources: Counter[str] = Counter()
     pins: Sightings = {}
 
@@ -109,7 +111,9 @@ def _label(
 
     try:
         for rows, labelled in in_order(label, unit.read()):
+            skipped.update(rows.skipped)
             if rows.rejects:
+                damage = next((each.reason for each in rows.rejects if each.ends_file), damage)
                 reject(_as_table(rows.rejects))
             if len(rows):
                 write(job.columns.join(rows, labelled))
@@ -121,7 +125,7 @@ def _label(
                 count_sources(sources, dict(zip(names, counts, strict=True)))
     except InputError as error:
         return Receipt(merge([]), failure=str(error).removeprefix(f"{unit.file}: "))
-    return Receipt(sampler.sample(), header, dict(sources), pins=pins)
+    return Receipt(sampler.sample(), header, dict(sources), [], [], pins, dict(skipped), damage)
 
 
 def count_sources(total: Counter[str], more: dict[str, int]) -> None:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from hcrf.data import Data, plan
 from hcrf.data.arrays import from_numpy, to_numpy
-from hcrf.data.columns import as_text, is_list
+from hcrf.data.casting import as_text, is_list
 from hcrf.data.files import reading_errors
 from hcrf.data.sampling import Sampler, rank_by_key
 from hcrf.data.tables import as_table, column, require_readable, to_batch

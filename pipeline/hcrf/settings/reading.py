@@ -21,7 +21,8 @@ class Reading:
     header: bool | None = None  # With None, the first rows decide.
     separator: str | None = None
     encoding: str | None = None
-    sheet: str | None = None
+    sheet: str | None = None  # A workbook's sheet, or the number of a web page's table.
+    records: str | None = None  # The path of the records inside a JSON or XML file.
 
     def __post_init__(self) -> None:
         """Refuse a value of the wrong type, which would otherwise be misread without an error."""
@@ -34,10 +35,15 @@ class Reading:
                 raise InputError(f"The option {option.name} must be {expected}, not {value!r}.")
 
     @property
+    def not_fields(self) -> list[str]:
+        """The columns that an option takes out of the fields."""
+        roles = (self.id_column, self.source_column, self.text_column)
+        return [*dict.fromkeys([*filter(None, roles), *self.exclude])]
+
+    @property
     def columns(self) -> list[str]:
         """The columns that any option names."""
-        roles = (self.id_column, self.source_column, self.text_column)
-        return [*filter(None, roles), *self.exclude, *self.rename]
+        return [*self.not_fields, *self.rename]
 
 
 def _as_sequence(names: object) -> object:

@@ -118,6 +118,13 @@ class Settings:
         if self.adapt_rule == "entropy" and not self.relearn:
             raise InputError("--adapt-rule entropy cannot work with --no-relearn.")
 
+    def require_effect(self, adapting: bool) -> None:
+        """Refuse a setting that would be ignored."""
+        needs = dict.fromkeys(("adapt_rule", "adapt_threshold", "relearn"), (adapting, "adapting"))
+        for name, (met, need) in (needs | {"exact_lengths": (self.segment, "--segment")}).items():
+            if not met and getattr(self, name) != getattr(Settings, name):
+                raise InputError(f"--{name.replace('_', '-')} has no effect without {need}.")
+
     @property
     def strength(self) -> float:
         return self.penalty or (0.5 if self.segment else 1.0)

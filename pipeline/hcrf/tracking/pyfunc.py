@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from hcrf.data.tables import python_rows
 from hcrf.data.values import text_of
 
 
@@ -22,13 +23,9 @@ def as_rows(data: Any) -> list[Any]:
         return [data]
     if not isinstance(data, pd.DataFrame):
         return list(data)
-    if "fields" in data:
-        return list(data["fields"])
-    if "text" in data:
+    if "text" in data and "fields" not in data:
         return [text_of(text) or "" for text in data["text"]]
-    if isinstance(data.columns, pd.RangeIndex):
-        return list(data.itertuples(index=False, name=None))
-    return list(data.to_dict("records"))
+    return python_rows(data, segments=False)
 
 
 def _load_pyfunc(path: str) -> PyfuncModel:

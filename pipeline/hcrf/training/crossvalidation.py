@@ -104,6 +104,8 @@ def crossval(
         raise InputError("A setting was given an empty list of values.")
     sorted_options = [sort_options(options | choice, Settings, Reading) for choice in choices]
     first, reading = sorted_options[0]
+    for settings, _ in sorted_options:
+        settings.require_effect(adapt)
     varied = [name for name, values in lists.items() if len(values) > 1]
     segments = any(settings.segment for settings, _ in sorted_options)
     features = [features_from(settings, old) for settings, _ in sorted_options]

@@ -73,6 +73,7 @@ def train(
     """
     old = None if init is None else load(init)
     settings, reading = sort_options(inherited_settings(old) | options, Settings, Reading)
+    settings.require_effect(adapt_to is not None)
     tracked = should_track(track, by_default=True)
     if register is not None:
         check_model_name(register)

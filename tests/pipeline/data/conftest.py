@@ -1,4 +1,5 @@
 import pickle
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -46,6 +47,8 @@ def read():
             rejects={r.row: r.reason for rows in batches for r in rows.rejects},
             header=batches[0].header if batches else None,
             extra=extra,
+            names=[[field["name"] for field in row] for row in fields],
+            skipped=sum((Counter(rows.skipped) for rows in batches), Counter()),
             error=" ".join(reason for _, reason in planned.unreadable),
         )
 

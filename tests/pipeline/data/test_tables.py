@@ -11,6 +11,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from openpyxl.styles.numbers import BUILTIN_FORMATS
 
 from hcrf.data.formats.format_codes import shown
 from hcrf.errors import InputError
@@ -25,8 +26,11 @@ SAVED = {
     "declared.csv": "sep=;\n" + CLEAN.replace(",", ";"),
     "windows.csv": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "returns.csv": CLEAN.replace("\n", "\r"),
-    "legacy.csv": CLEAN.encode("cp1252"),
-    "wide.tsv": CLEAN.replace(",", "\t").encode("utf-16"),
+    "joined.csv": "\ufeff" + CLEAN.replace("Köln", "\ufeffPlace,Temp,Zip\nKöln"),
+    "pandas.csv": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+    "r.txt": '"Place" "Temp" "Zip"\n'
+    + "".join(f'"{i}" "{a}" "{b}" {c}\n' for i, (a, b, c) in enumerate(BODY, 1)),
+    "export.xls": CLEAN.replace(",", "\t"),
     "title.csv": "Weather, by city\n\n" + CLEAN.replace(",", ";"),
     "groups.csv": "Where,Values,\n" + CLEAN,
     "gaps.csv": CLEAN.replace("\n", "\n\n,,\n"),
@@ -34,9 +38,9 @@ SAVED = {
     "some_spaces.csv": CLEAN.replace(",", ", ").replace(" 9.00", '"9.00"'),
     "trailing.csv": CLEAN.replace("\n", ",\n"),
     "repeated.csv": CLEAN.replace("Köln", "Place,Temp,Zip\nKöln"),
-    "a.csv.gz": gzip.compress(CLEAN.encode("utf-16")),
+    "a.csv.gz": gzip.compress(CLEAN.encode()),
     "a.csv.bz2": bz2.compress(CLEAN.encode()),
-    "a.csv.xz": lzma.compress(CLEAN.encode("utf-16")),
+    "a.csv.xz": lzma.compress(CLEAN.encode()),
 }
 
 
@@ -89,7 +93,9 @@ def test_a_bad_row_stops_no_other(read, write):
     bad = (
         b'NA,1\na,1,2,3\n"open,1,2\nb,\xb0,2\n5" nail,1,"2"\nc,' + b"1" * 17_000_000 + b",2\nd,1,2"
     )
-    found = read(write("a.csv", CLEAN.encode() + bad))
+    path = write("a.csv", CLEAN.encode() + bad)
+    assert "line 8 is not UTF-8" in read(path).error
+    found = read(path, encoding="utf-8")
     assert found.texts[3:] == [
         ["NA", "1", ""],
         ['"open', "1", "2"],
@@ -114,10 +120,10 @@ def test_columns_and_labels(read, write, tmp_path):
     assert found.labels == [
         ["Temp", "Wind", "Wind"],
         ["Temp", "Wind"],
-        ["Temp", None],
-        [None, "rain"],
+        ["Temp"],
+        ["rain"],
     ]
-    assert found.texts[2:] == [["1.50", None], [None, "0"]]
+    assert found.texts[2:] == [["1.50"], ["0"]]
     assert found.sources == ["w1", "y/a", "b", "b"]
     assert list(found.extra) == ["ID", "note"]
     with pytest.raises(InputError, match="'nope', which no file has"):
@@ -127,7 +133,7 @@ def test_columns_and_labels(read, write, tmp_path):
 def test_flat_parquet_is_text(read, tmp_path):
     pq.write_table(pa.table({"id": [1], "n": [5], "tags": [["a"]]}), tmp_path / "a.parquet")
     found = read(tmp_path, labelled=True)
-    assert (found.texts, found.extra) == ([["5", '["a"]']], {"id": [1]})
+    assert (found.texts, found.extra) == ([["5", "a"]], {"id": [1]})
 
 
 def test_a_text_file_holds_raw_strings(read, write):
@@ -174,6 +180,14 @@ SHOWN = [
     (1.5, "# ?/?", "1 1/2"),
     (9.999, "0.00E+00", "1.00E+01"),
     (True, "0.00", "TRUE"),
+    (-0.4, "0", "0"),
+    (0.75, "0/0", "3/4"),
+    (12345, "##0.0E+0", "12.3E+3"),
+    (-5, BUILTIN_FORMATS[44], "$(5.00)"),
+    (datetime.time(0, 1, 2, 500_000), BUILTIN_FORMATS[47], "01:02.5"),
+    (datetime.timedelta(minutes=-90), "[h]:mm", "-1:30"),
+    (datetime.time(16, 12), "h:mm A/P", "4:12 P"),
+    (datetime.time(1, 0, 59, 920_000), "h:mm:ss", "1:01:00"),
     (datetime.date(2005, 5, 24), "d-mmm-yy", "24-May-05"),
     (datetime.date(2005, 5, 24), "DD.MM.YYYY", "24.05.2005"),
     (datetime.date(2005, 5, 24), "mm-dd-yy", "2005-05-24"),  # Built in; shown by locale.

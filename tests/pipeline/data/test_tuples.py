@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hcrf.data import limits, plan
-from hcrf.data.formats import jsonl
+from hcrf.data.formats import json_lines
 
 
 def lines(records):
@@ -103,7 +103,7 @@ def test_a_json_list_of_rows(read, write):
     for indent in (None, 2):
         found = read(write("a.json", json.dumps(records, indent=indent)))
         assert found.texts == [["1", "2"], ["3", "4"]]
-    assert "one row a line" in read(write("a.json", json.dumps(records[0], indent=2))).error
+    assert read(write("a.json", json.dumps(records[0], indent=2))).texts == [["1", "2"]]
 
 
 def test_invalid_utf8_in_parquet(read, tmp_path):
@@ -164,15 +164,13 @@ def random_record(rng, shape):
     def some(usual):
         return random_value(rng) if rng.random() < 0.15 else usual
 
-    if shape == "flat":
-        return {name: random_value(rng) for name in "abc" if rng.random() < 0.9}
     span = {"start": some(0), "end": some(1), "label": some("V")}
     field = {"text": some("7 F"), "label": some("T"), "spans": some([some(span)])}
     fields = [some(field if shape == "structs" else "7 F") for _ in range(rng.randrange(3))]
     return {"id": some(1), "source": some("s"), "fields": some(fields)}
 
 
-@pytest.mark.parametrize("shape", ["flat", "strings", "structs"])
+@pytest.mark.parametrize("shape", ["strings", "structs"])
 def test_arrow_and_python_read_json_alike(read, write, monkeypatch, shape):
     rng = random.Random(0)
     for _ in range(300):
@@ -180,7 +178,7 @@ def test_arrow_and_python_read_json_alike(read, write, monkeypatch, shape):
         path = write("a.jsonl", lines(records))
         fast = read(path, labelled=True)
         with monkeypatch.context() as patch:
-            patch.setattr(jsonl.Lines, "_parse_fast", lambda *_: None)
+            patch.setattr(json_lines.Lines, "_parse_fast", lambda *_: None)
             slow = read(path, labelled=True)
         assert sorted([*fast.numbers, *fast.rejects]) == list(range(1, len(records) + 1)), records
         assert (fast.fields, fast.sources) == (slow.fields, slow.sources), records

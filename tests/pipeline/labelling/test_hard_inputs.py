@@ -49,7 +49,7 @@ def test_json_numbers_are_read_as_written_and_only_bad_lines_rejected(model, tmp
 def test_odd_text_is_kept_exactly(model, out):
     odd = ["a\nb", "a\0x", "1½ mi", "10²", "٧٦°F", "−4.5", "1.013,25", "76ºF", "तापमान", "e\u0301"]
     odd += ["🌧", "9" * 5000, "=1+1", "<script>"]
-    hcrf.label([{"source": "温\t度", "fields": odd}] * 5, model, out)
+    hcrf.label([{"source": "温\t度", "fields": odd}] * 5, model, out, min_confidence=0)
     row = pq.read_table(out).to_pylist()[0]
     assert texts(row) == odd and list(manifest(out)["sources"]) == ["温\t度"]
     for field in row["fields"]:

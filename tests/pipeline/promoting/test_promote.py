@@ -107,7 +107,7 @@ def test_the_alias_moves_only_to_a_version_that_is_no_worse(models, segmenter, c
     assert odd[0]["fields"][0]["label"] != "Humidity"
     assert hcrf.promote("sky", roll_back=True).candidate == "1"
     assert client.get_model_version("sky", "2").tags["champion.verdict"].startswith("Rolled back")
-    mixed = hcrf.promote("sky", EVERY_SITE + odd, version=2)
+    mixed = hcrf.promote("sky", EVERY_SITE + odd, version=2, independent=True)
     assert mixed.outcome == "refused"
     assert [source for source, verdict in mixed.sources.items() if verdict.worse] == ["odd"]
     assert hcrf.promote("sky", odd, version=2, margin=1).outcome == "promoted"

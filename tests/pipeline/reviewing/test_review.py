@@ -79,7 +79,7 @@ def test_spreadsheets_keep_text_as_text(model):
     assert Path("a.xlsx").read_bytes() == Path("b.xlsx").read_bytes()
     book = openpyxl.load_workbook("a.xlsx")
     sheet = book["review"]
-    cells = {(cell.value, cell.data_type, cell.number_format) for cell in sheet["C"][1:]}
+    cells = {(cell.value, cell.data_type, cell.number_format) for cell in sheet["D"][1:]}
     assert cells == {(text, "s", "@") for text in ("=1+1", "02134", "4 May")}
     assert sheet.freeze_panes == "A2"
     assert not sheet.data_validations.dataValidation[0].showErrorMessage

@@ -26,7 +26,7 @@ def test_a_fold_is_a_model_trained_without_its_source(run, segment):
 
 
 def test_every_combination_of_values_is_tried(run):
-    command = "crossval", write("rows.jsonl", SEEN[:40]), "--no-calibrate"
+    command = "crossval", write("rows.jsonl", SEEN[:40]), "--no-calibrate", "--independent"
     values = "--max-iterations", "0,10", "--structure", "fields", "--structure", "chain"
     found = json.loads(run(*command, *values, "--json").out)
     tried = [(t["settings"]["max_iterations"], t["settings"]["structure"]) for t in found["trials"]]
@@ -59,7 +59,7 @@ def test_mlflow_nests_the_runs_and_keeps_odd_labels(client):
     [found] = hcrf.load("m.hcrf").label(texts([odd]))
     assert (texts([found]), labels([found])) == (texts([odd]), labels([odd]))
 
-    result = hcrf.crossval(rows, max_iterations=[0, 10], track=True)
+    result = hcrf.crossval(rows, max_iterations=[0, 10], independent=True, track=True)
     parent = client.get_run(result.run_id)
     assert parent.data.params["max_iterations"] == "0, 10"
     assert parent.data.tags["best"] == "max_iterations=10"

@@ -1,6 +1,7 @@
 import numpy as np
 
 from hcrf.data.sampling import sample
+from hcrf.schemas import Schema
 from hcrf.settings.reading import Reading
 from hcrf.settings.training import Settings
 from hcrf.training.folds import make_folds, sample_sources
@@ -10,7 +11,7 @@ from tests.support.rows import SEEN, SITES
 
 
 def sources_of(rows):
-    inputs = TrainingInputs(Reading(), False, None)
+    inputs = TrainingInputs(Reading(), False, None, Schema())
     return sample_sources(sample(inputs.read_dev(rows, []), 1000))
 
 

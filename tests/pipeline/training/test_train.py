@@ -130,7 +130,7 @@ def test_init_takes_new_labels_and_keeps_the_old(model):
 def test_init_matches_weights_by_name(model):
     more = [*SEEN, row(("a first feature", "A first label"))]
     assert accuracy(SEEN, fit(more, init=model, max_iterations=0)) > 0.98
-    assert accuracy(SEEN, fit(more, max_iterations=0)) < 0.5
+    assert accuracy(SEEN, fit(more, max_iterations=0), independent=True) < 0.5
 
 
 def test_init_gives_the_kind_of_model(segmenter):

@@ -17,6 +17,7 @@ HEAD_BYTES = 1 << 16
 SMALL_BLOCK = 1 << 18
 MAX_BUFFER = 1 << 28
 COMPRESSION_RATIO = 5  # A guess, for sizing the job.
+_WIDE_MARKS = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 
 
 class Syntax(Protocol):
@@ -30,7 +31,43 @@ class Syntax(Protocol):
 @dataclass(frozen=True)
 class Text:
     file: File
-    encoding: str
+    given: str | None  # The user's --encoding.
+
+    @property
+    def encoding(self) -> str:
+        return self.given or "utf-8"
+
+    def not_text(self, line: int) -> InputError:
+        return InputError(
+            f"{self.file.location}: line {line} is not {self.encoding.upper()} text. Name its "
+            "--encoding: usually cp1252 or utf-16 from Windows, or else latin-1, shift_jis or gbk. "
+            "If only a few rows of a CSV file are damaged, --encoding utf-8 rejects just those."
+        )
+
+    def require_text(self, start: bytes) -> None:
+        """Refuse the start of a file of UTF-16 or of binary data, which may be valid UTF-8."""
+        if start.startswith(_WIDE_MARKS) or 4 * start.count(0) > len(start):
+            raise self.not_text(1)
+
+    def chunks(self) -> Iterator[str]:
+        """The whole text, piece by piece."""
+        decoder, line, size = codecs.getincrementaldecoder(self.encoding)(), 1, 0
+        with self.file.open() as stream:
+            while True:
+                block = stream.read(SMALL_BLOCK)
+                try:
+                    text = decoder.decode(block, not block)
+                except UnicodeError as error:
+                    raise self.not_text(
+                        line + block.count(b"\n", 0, getattr(error, "start", 0))
+                    ) from None
+                if not size:
+                    self.require_text(text.encode())
+                yield text if size else text.removeprefix("\ufeff")
+                line, size = line + text.count("\n"), size + len(block)
+                self.file.check_expansion(size)
+                if not block:
+                    return
 
     @property
     def wide(self) -> bool:
@@ -44,13 +81,16 @@ class Text:
         with self.file.open() as stream:
             if self.wide:
                 stream = pa.transcoding_input_stream(pa.input_stream(stream), self.encoding, "utf8")
-            buffer = stream.read(size)
+            buffer, total = stream.read(size), 0
             while more := stream.read(max(size, len(buffer) - size)):
+                self.file.check_expansion(total := total + len(more))
                 end, count = cut(buffer)
                 if end:
                     yield buffer[:end], count
                 elif len(buffer) > MAX_BUFFER:
-                    raise InputError(f"{self.file.location}: {too_long()} Is a quote left open?")
+                    raise InputError(
+                        f"{self.file.location}: {limits.TOO_LONG} Is a quote left open?"
+                    )
                 buffer = buffer[end:] + more
             yield buffer, 0
 
@@ -63,8 +103,7 @@ class Text:
     def spans(self, syntax: Syntax, unit_bytes: int) -> list["Span"]:
         """Cut the file into pieces. This reads a large file once, to number its rows."""
         if self.file.compression or self.wide or self.file.size <= unit_bytes:
-            size = self.file.size * (COMPRESSION_RATIO if self.file.compression else 1)
-            return [Span(self, syntax, None, size, 1)]
+            return [Span(self, syntax, None, unpacked_size(self.file), 1)]
         spans, offset, first = [], 0, 1
         for block, count in self.blocks(syntax.cut, unit_bytes):
             spans.append(Span(self, syntax, offset, len(block), first))
@@ -106,8 +145,8 @@ def halves(syntax: Syntax, block: bytes, first: int) -> Iterator[RawBatch] | Non
     return chain(syntax.parse(block[:end], first), syntax.parse(block[end:], first + count))
 
 
-def too_long() -> str:
-    return f"a row is longer than the limit of {limits.MAX_LINE_BYTES:,} bytes."
+def unpacked_size(file: File) -> int:
+    return file.size * (COMPRESSION_RATIO if file.compression else 1)
 
 
 def reject(file: str, number: int, reason: str, line: bytes) -> Reject:

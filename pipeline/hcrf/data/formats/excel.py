@@ -6,19 +6,36 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetVisibleEnum,
+)
 
 from hcrf.data.files import File
 from hcrf.data.formats.blocks import COMPRESSION_RATIO
 from hcrf.data.formats.format_codes import shown
 from hcrf.data.formats.grid import HEAD_ROWS, Grid, Line, find_table, warn_of_footer
-from hcrf.data.formats.number_formats import NumberFormats
+from hcrf.data.formats.xlsx import Xlsx
 from hcrf.data.layout import ReadTask
 from hcrf.data.rows import BATCH_ROWS, Contents, RawBatch
 from hcrf.errors import InputError
 
 log = logging.getLogger("hcrf")
+
+
+class _Book(NamedTuple):
+    cells: CalamineWorkbook
+    xlsx: Xlsx | None
+    has_merges: bool  # Calamine cannot tell the merged cells of an .ods file.
+
+    def sheet(self, name: str) -> CalamineSheet:
+        if self.xlsx:
+            self.xlsx.check_extent(name)
+        return self.cells.get_sheet_by_name(name, load_merged_cells=self.has_merges)
 
 
 @dataclass(frozen=True)
@@ -32,64 +49,83 @@ class Sheet:
         return self.file.size * COMPRESSION_RATIO
 
     def batches(self) -> Iterator[RawBatch]:
-        with _open(self.file) as (book, content):
-            lines = _lines(_sheet(book, self.name), NumberFormats(content, self.name))
+        with _open(self.file) as book:
+            lines = _lines(book.sheet(self.name), book.xlsx)
             while some := list(islice(lines, BATCH_ROWS)):
                 yield self.grid.from_lines(some)
 
 
 @contextmanager
-def _open(file: File) -> Iterator[tuple[CalamineWorkbook, bytes]]:
+def _open(file: File) -> Iterator[_Book]:
+    content = file.read()
+    parts = Xlsx(file, content) if content.startswith(b"PK") else None
     try:
-        with file.open() as stream:
-            content = stream.read()
-        yield CalamineWorkbook.from_filelike(io.BytesIO(content)), content
+        try:
+            cells = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        except CalamineError:
+            if not parts:
+                raise
+            cells = CalamineWorkbook.from_filelike(io.BytesIO(parts.repacked()))
+        yield _Book(
+            cells, parts if parts and parts.is_xml else None, b"opendocument" not in content[:100]
+        )
     except CalamineError as error:
         raise InputError(f"{file.location}: cannot be read as a workbook: {error}") from None
 
 
-def _sheet(book: CalamineWorkbook, name: str) -> CalamineSheet:
-    return book.get_sheet_by_name(name, load_merged_cells=False)
-
-
-def _lines(sheet: CalamineSheet, formats: NumberFormats) -> Iterator[Line]:
-    """The rows that are not empty, from the first column that is not."""
-    if sheet.start is not None:
-        for number, values in enumerate(sheet.to_python(), sheet.start[0] + 1):
+def _lines(sheet: CalamineSheet, xlsx: Xlsx | None) -> Iterator[Line]:
+    """The rows from the first cell that is not empty. A merged cell stands in each of its rows."""
+    if sheet.start is None:
+        return
+    (top, left), formats = sheet.start, xlsx.formats(sheet.name) if xlsx else iter(())
+    merged = {first: last for first, last in sheet.merged_cell_ranges or () if last[0] > first[0]}
+    below: dict[int, tuple[int, str]] = {}  # By column: a merged cell's last row, and its text.
+    formatted, codes = 0, dict[int, str | None]()
+    for row, cells in enumerate(sheet.to_python(), top):
+        if set(map(type, cells)) != {str}:
+            while formatted <= row:
+                formatted, codes = next(formats, (1 << 30, {}))
+            own = codes if formatted == row + 1 else {}
             cells = [
-                value if type(value) is str else shown(value, formats.at(number, column))
-                for column, value in enumerate(values, sheet.start[1])
+                v if type(v) is str else shown(v, own.get(j)) for j, v in enumerate(cells, left)
             ]
-            if "".join(cells).strip():
-                yield number, cells
+        for j in range(len(cells)) if merged else ():
+            if (row, j + left) in merged:
+                below[j] = merged[row, j + left][0], str(cells[j])
+            elif j in below and row <= below[j][0]:
+                cells[j] = below[j][1]
+        yield row + 1, cells  # type: ignore[misc]
 
 
 def inspect(file: File, task: ReadTask) -> Contents:
-    with _open(file) as (book, content):
+    with _open(file) as book:
         sheet = _choose(file, book, task.reading.sheet)
-        formats = NumberFormats(content, sheet.name)
-        head = list(islice(_lines(sheet, formats), HEAD_ROWS))
+        if book.xlsx:
+            book.xlsx.check_formulas(sheet.name)
+        filled = (line for line in _lines(sheet, book.xlsx) if "".join(line[1]).strip())
+        head, rows = list(islice(filled, HEAD_ROWS)), sheet.to_python()
         grid = find_table(file.location, head, task)
         if head:
-            last = [shown(value, None) for value in sheet.to_python()[-1]]
-            warn_of_footer(file.location, head, last)
-    if formats.unreadable:
+            warn_of_footer(file.location, head, [shown(value, None) for value in rows[-1]])
+    if not book.xlsx and any(type(value) is not str for row in rows for value in row):
         log.warning(
             "%s: its number formats cannot be read, so a cell that shows 50%% is read as 0.5. To "
             "keep what the sheet shows, save it as .xlsx or CSV.",
             file.location,
         )
-    return Contents(grid.schema, [Sheet(file, sheet.name, grid)], grid.headed)
+    return grid.contents([Sheet(file, sheet.name, grid)])
 
 
-def _choose(file: File, book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
+def _choose(file: File, book: _Book, wanted: str | None) -> CalamineSheet:
+    names = book.cells.sheet_names
     if wanted is not None:
-        if wanted not in book.sheet_names:
-            names = ", ".join(book.sheet_names)
-            raise InputError(f"{file.location}: --sheet {wanted} is not one of: {names}.")
-        return _sheet(book, wanted)
-    visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-    sheets = [_sheet(book, name) for name in visible or book.sheet_names]
+        if wanted not in names:
+            raise InputError(
+                f"{file.location}: --sheet {wanted} is not one of: {', '.join(names)}."
+            )
+        return book.sheet(wanted)
+    visible = [s.name for s in book.cells.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    sheets = [book.sheet(name) for name in visible or names]
     if not sheets:
         raise InputError(f"{file.location}: the workbook has no sheets.")
     chosen = max(sheets, key=lambda sheet: sheet.height * sheet.width)

@@ -6,12 +6,14 @@ from datetime import date, datetime, time, timedelta
 from decimal import ROUND_HALF_UP, Decimal
 from fractions import Fraction
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 Tokens = list[str]
 
 _TOKEN = re.compile(
-    r'"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm|e[+-]|[?#]+/(?:[?#]+|\d+)|y+|m+|d+|h+|s+(?:\.0+)?|.',
+    r'"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm|a/p|e[+-]|[?#0]+/(?:[?#0]+|\d+)'
+    r"|y+|m+|d+|h+|s+(?:\.0+)?|.",
     re.IGNORECASE | re.DOTALL,
 )
 _CONDITION = re.compile(r"\[(<=|>=|<>|<|>|=) *(-?\d+\.?\d*)\]")
@@ -32,7 +34,9 @@ def shown(value: Any, code: str | None) -> str:
         return _plain(value)
     tokens, signed = _section(value, _sections(code))
     text = _number(abs(Decimal(_plain(value))), tokens).strip()
-    return "-" * (signed and value < 0) + text if text else _plain(value)
+    # A negative number that is rounded to zero loses its sign.
+    minus = signed and value < 0 and text != _number(Decimal(0), tokens).strip()
+    return "-" * minus + text if text else _plain(value)
 
 
 def _plain(value: Any) -> str:
@@ -82,17 +86,20 @@ def _number(value: Decimal, tokens: Tokens) -> str:
             return "".join([*map(_literal, before), f"{value:f}", *map(_literal, after)])
         if token.lower() in ("e+", "e-"):
             power = Decimal(f"{value:.{max(before.count('0') - 1, 0)}e}").adjusted() if value else 0
+            whole = sum(place in _PADDING for place in takewhile(lambda t: t != ".", before))
+            if whole > 1 and "#" in before:  # In engineering notation, powers are its multiples.
+                power -= power % whole
             sign = "-" if power < 0 else token[1].strip("-")
             exponent = _decimal(Decimal(abs(power)), after)
             return f"{_decimal(value.scaleb(-power), before)}{token[0]}{sign}{exponent}"
-        if token[0] in "?#" and "/" in token:
+        if token[0] in "?#0" and "/" in token:
             return _fraction(value, before, token.partition("/")[2]) + "".join(map(_literal, after))
     return _decimal(value, tokens)
 
 
 def _fraction(value: Decimal, before: Tokens, below: str) -> str:
-    if below.isdigit():
-        top, bottom = round(value * int(below)), int(below) or 1
+    if below.isdigit() and int(below):
+        top, bottom = round(value * int(below)), int(below)
     else:
         top, bottom = Fraction(value).limit_denominator(10 ** len(below) - 1).as_integer_ratio()
     whole, top = divmod(top, bottom) if _PADDING.keys() & before else (0, top)
@@ -126,6 +133,8 @@ def _decimal(value: Decimal, tokens: Tokens) -> str:
 
 
 def _moment(value: date | time | timedelta, tokens: Tokens) -> str:
+    if isinstance(value, timedelta) and value < timedelta(0):
+        return "-" + _moment(-value, tokens).strip()
     if isinstance(value, timedelta):
         at = _DAY_ZERO + value
     elif isinstance(value, time):
@@ -134,10 +143,14 @@ def _moment(value: date | time | timedelta, tokens: Tokens) -> str:
         at = value if isinstance(value, datetime) else datetime.combine(value, time())
     codes = [token.lower() for token in tokens]
     parts = [_literal(token) for token in tokens]
-    if "am/pm" in codes:
-        parts[codes.index("am/pm")] = "AM" if at.hour < 12 else "PM"
-    hour = (at.hour % 12 or 12) if "am/pm" in codes else at.hour
     found = [(i, unit) for i, code in enumerate(codes) if (unit := _UNIT.fullmatch(code))]
+    places = max((len(unit[4] or ".") - 1 for _, unit in found), default=0)
+    at += min(timedelta(seconds=0.5 / 10**places), datetime.max - at)  # Seconds are rounded.
+    hour = at.hour
+    for i, code in enumerate(codes):
+        if code in ("am/pm", "a/p"):
+            marks = (tokens[i] if code == "a/p" else "AM/PM").split("/")
+            parts[i], hour = marks[at.hour >= 12], at.hour % 12 or 12
     letters = "".join(unit[3] for _, unit in found)
     for n, (i, unit) in enumerate(found):
         elapsed, run, letter, decimals = unit.groups("")

@@ -1,7 +1,8 @@
-"""What CSV and Excel share: finding the table among rows of cells, and reading its body."""
+"""Finding the table among the rows of a CSV file, a sheet or a web page, and reading its body."""
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -15,7 +16,7 @@ from hcrf.data import limits
 from hcrf.data.arrays import from_numpy, strings, to_numpy
 from hcrf.data.formats import headers
 from hcrf.data.layout import ReadTask
-from hcrf.data.rows import RawBatch, Reject
+from hcrf.data.rows import Contents, Piece, RawBatch, Reject
 from hcrf.data.values import key
 from hcrf.errors import InputError
 
@@ -23,9 +24,11 @@ log = logging.getLogger("hcrf")
 
 Line = tuple[int, list[str]]  # A row's number and its cells.
 
-HEAD_ROWS = 60
+HEAD_ROWS = 200
 MAX_TITLE_ROWS = 10
 
+EMPTY = "empty"
+_SKIPPED = ("", "title", "header", "repeated header", EMPTY)
 _TOTAL = re.compile(r"\W*((grand |sub)?totals?|sum|average)\W*", re.IGNORECASE)
 
 
@@ -35,10 +38,15 @@ class Grid:
     names: tuple[str, ...]
     headed: bool
     start: int  # The first row below the title and the header.
+    index: str | None = None  # The name to give a first column that only numbers the rows.
 
     @property
-    def schema(self) -> pa.Schema:
-        return pa.schema([(name, pa.string()) for name in self.names])
+    def columns(self) -> list[str]:
+        return [self.index, *self.names[1:]] if self.index else list(self.names)
+
+    def contents(self, pieces: Sequence[Piece]) -> Contents:
+        schema = pa.schema([(name, pa.string()) for name in self.columns])
+        return Contents(schema, pieces, self.headed, index=[self.index] if self.index else ())
 
     def from_lines(self, lines: Iterable[Line]) -> RawBatch:
         """Short rows are filled up. Long ones are kept whole, unless they contradict a header."""
@@ -46,8 +54,8 @@ class Grid:
         most = len(self.names) if self.headed else limits.MAX_ROW_FIELDS
         for number, cells in lines:
             if number < self.start:
-                continue
-            if len(cells) > most and _width(cells) > most:
+                cells = ["".join(cells)]  # It is only counted.
+            if len(cells) > max(most, 1) and _width(cells) > most:
                 fault = f"the header has {most}. Quote cells that hold the separator"
                 fault = fault if self.headed else f"the limit is {most:,}"
                 reason = f"the row has {_width(cells)} cells, but {fault}."
@@ -61,25 +69,28 @@ class Grid:
     def from_columns(
         self, columns: list[pa.Array], numbers: np.ndarray, rejects: list[Reject]
     ) -> RawBatch:
-        """Leave out the title, the header wherever it is repeated, and empty rows."""
-        names = [*self.names, *map(str, range(len(self.names) + 1, len(columns) + 1))]
+        """Leave out and count the title, the header wherever it is repeated, and empty rows."""
+        more = [str(j) for j in range(len(self.names) + 1, len(columns) + 1)]
         empty = np.arange(len(numbers))
-        repeated = empty if self.headed else empty[:0]
-        for column, name in zip(columns, names, strict=True):
+        repeated = np.flatnonzero((numbers >= self.start) & self.headed)
+        for column, name in zip(columns, [*self.names, *more], strict=True):
             empty, repeated = _equal(column, empty, ""), _equal(column, repeated, name)
-        keep = numbers >= self.start
-        keep[empty] = keep[repeated] = False
-        table = pa.Table.from_arrays(columns, names)
-        if columns and not keep.all():
-            table = table.filter(from_numpy(keep))
-        return RawBatch(table, numbers[keep], rejects)
+        reasons = np.zeros(len(numbers), np.int8)
+        reasons[numbers < self.start], reasons[repeated] = 1, 3
+        reasons[(numbers == self.start - 1) & self.headed], reasons[empty] = 2, 4
+        skipped = Counter(_SKIPPED[reason] for reason in reasons[reasons > 0].tolist())
+        table = pa.Table.from_arrays(columns, [*self.columns, *more])
+        if columns and skipped:
+            table = table.filter(from_numpy(reasons == 0))
+        return RawBatch(table, numbers[reasons == 0], rejects, skipped)
 
 
 def _equal(column: pa.Array, among: np.ndarray, text: str) -> np.ndarray:
+    """Keep the rows whose cell is `text`. Joined exports leave a byte-order mark before one."""
     if not len(among):
         return among
     cells = pc.ascii_trim_whitespace(column.take(from_numpy(among)))
-    return among[to_numpy(pc.equal(cells, strings([text])[0]))]
+    return among[to_numpy(pc.is_in(cells, strings([text, f"\ufeff{text}", f'\ufeff"{text}"'])))]
 
 
 def _width(cells: Sequence[str]) -> int:
@@ -87,21 +98,35 @@ def _width(cells: Sequence[str]) -> int:
 
 
 def _filled(cells: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    """Count the cells that are not blank. A title that is merged across columns counts once."""
+    texts = [cell for cell in cells if cell.strip()]
+    return 1 if len(texts) > 2 and len(set(texts)) == 1 else len(texts)
 
 
-def find_table(file: str, head: Sequence[Line], task: ReadTask) -> Grid:
-    """Decide from the first rows that are not empty where the header is, if there is one."""
+def known_names(task: ReadTask) -> set[str]:
+    """Return the keys of the words that are known to name columns."""
+    known = ["id", "source", "text", "field_text", *task.labels, *task.headers]
+    return {key(name) for name in [*known, *task.reading.columns] if not name.isdigit()}
+
+
+def find_table(file: str, head: Sequence[Line], task: ReadTask, marked: int | None = None) -> Grid:
+    """Decide from the first rows that are not empty where the header is, if there is one.
+
+    marked: the number of the row that the file itself marks as its header.
+    """
     reading = task.reading
     if not head:
         return Grid(file, (), False, 1)
+    row_names = all(cells[0] == str(n - head[0][0]) for n, cells in head[1:])
+    if row_names and {len(cells) for _, cells in head[1:]} == {len(head[0][1]) + 1}:
+        head = [(head[0][0], ["", *head[0][1]]), *head[1:]]  # R gives its row names no header.
     width = min(max(_width(cells) for _, cells in head), limits.MAX_ROW_FIELDS)
     headless = Grid(file, tuple(str(j + 1) for j in range(width)), False, 1)
     if reading.header is False:
         return headless
 
-    known = ["id", "source", "text", "field_text", *task.labels, *reading.columns]
-    top, score = _best_header(head, {key(name) for name in known if not name.isdigit()})
+    top = next((i for i, (number, _) in enumerate(head) if number == marked), None)
+    top, score = _best_header(head, known_names(task)) if top is None else (top, headers.CLEAR)
     number, first = head[top]
     shown = _excerpt(first)
     if reading.header is None and score < headers.CLEAR:
@@ -134,7 +159,13 @@ def find_table(file: str, head: Sequence[Line], task: ReadTask) -> Grid:
         "".join(names).encode()
     except UnicodeError:
         raise InputError(f"{file}: the header cannot be decoded. Name its --encoding.") from None
-    return Grid(file, tuple(names), True, number + 1)
+    index = "index" if names[0] in ("", "Unnamed: 0") and _are_numbered(head[top + 1 :]) else None
+    return Grid(file, tuple(names), True, number + 1, index)
+
+
+def _are_numbered(rows: Sequence[Line]) -> bool:
+    """Whether each row starts with a whole number, as an index of pandas or R does."""
+    return bool(rows) and all(cells[0].strip().isdecimal() for _, cells in rows)
 
 
 def warn_of_footer(file: str, head: Sequence[Line], last: Sequence[str]) -> None:
@@ -160,18 +191,25 @@ def _excerpt(cells: Sequence[str]) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def _best_header(head: Sequence[Line], names: set[str]) -> tuple[int, float]:
-    """The row most likely to be a header, and the evidence that it is one."""
+def _best_header(head: Sequence[Line], names: set[str]) -> tuple[int, int]:
+    """The row most likely to be a header, and the votes that it is one."""
 
-    def evidence(top: int) -> float:
-        below = [cells for _, cells in head[top + 1 :] if cells != head[top][1]]
-        return headers.evidence(head[top][1], below, names)
+    def evidence(top: int) -> int:
+        # A whole row that recurs is a repeated header. In one column, it is a value that recurs.
+        first = head[top][1]
+        alone = _filled(first) == 1 and key(first[0]) not in names
+        below = [cells for _, cells in head[top + 1 :] if alone or not _repeats(cells, first)]
+        return headers.votes(first, below, names)
 
     top = _title_rows(head)
     sparser = top + 2 < len(head) and _filled(head[top][1]) < _filled(head[top + 1][1])
     if sparser and evidence(top + 1) >= 2 * headers.CLEAR:  # Headings over groups of columns.
         top += 1
     return top, evidence(top)
+
+
+def _repeats(cells: list[str], header: list[str]) -> bool:
+    return cells[1:] == header[1:] and cells[0].strip('\ufeff"') == header[0]
 
 
 def _title_rows(head: Sequence[Line]) -> int:

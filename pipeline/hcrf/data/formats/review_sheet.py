@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from hcrf.data import records
-from hcrf.data.columns import as_text
+from hcrf.data.casting import as_text
 from hcrf.data.rows import FIELDS, Contents, Piece, RawBatch, Reject
 from hcrf.data.values import key
 from hcrf.errors import InputError
@@ -116,14 +116,16 @@ class ReviewSheet:
                 groups.setdefault(row, []).append((number, cells))
             else:
                 rejects.append(self._reject(number, cells, "`row` is blank."))
-        tuples = []
+        tuples = {}
         for row in sorted(groups, key=lambda row: (len(row), row)):
             record = self._tuple(groups[row])
             if isinstance(record, Reject):
                 rejects.append(record)
             else:
-                tuples.append((groups[row][0][0], record))
-        batch = records.to_batch(self.file, tuples, flat=False, labelled=self.labelled)
+                tuples[groups[row][0][0]] = record
+        batch = records.to_batch(
+            self.file, [*tuples], [*tuples.values()], flat=False, labelled=self.labelled
+        )
         yield batch.rejecting(rejects)
 
     def column_answers(self) -> dict[tuple[str, str], str]:
