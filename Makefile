@@ -30,6 +30,7 @@ bench: install corpora
 
 accuracy: install corpora
 	$(BIN)/python -m benchmarks.accuracy $(CORPORA)
+	$(BIN)/python -m benchmarks.values $(CORPORA)
 	$(BIN)/python -m benchmarks.review $(CORPORA)
 	$(BIN)/python -m benchmarks.drift $(CORPORA)
 

@@ -18,7 +18,7 @@ from hcrf_core.base.arrays import (
 )
 from hcrf_core.base.hashing import distinct
 from hcrf_core.base.strings import Strings
-from hcrf_core.crf.states import OUTSIDE, UNKNOWN, LabelCounts
+from hcrf_core.crf.states import GAP, OUTSIDE, UNKNOWN, LabelCounts
 from hcrf_core.text.batch import BETWEEN, Batch, FieldBounds, nonspace_before
 from hcrf_core.text.characters import decode
 
@@ -58,6 +58,18 @@ class LabelledFields:
             labels=renumbering(self.field_names, field_names)[self.labels],
             token_names=token_names,
             token_labels=renumbering(self.token_names, token_names)[self.token_labels],
+        )
+
+    def with_gaps(self) -> "LabelledFields":
+        """Label each `OUTSIDE` token that follows a span in its field as a `GAP` after it."""
+        labels, at = self.token_labels, np.arange(len(self.token_labels))
+        outside = labels == self.token_names.index(OUTSIDE)
+        last = np.maximum.accumulate(np.where(outside, -1, at))
+        follows = outside & (last >= self.offsets[owners(self.offsets)]) & (labels[last] != UNKNOWN)
+        return replace(
+            self,
+            token_labels=np.where(follows, len(self.token_names) + labels[last], labels),
+            token_names=[*self.token_names, *(GAP + name for name in self.token_names)],
         )
 
     def label_counts(self) -> LabelCounts:

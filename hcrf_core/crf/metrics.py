@@ -59,7 +59,7 @@ def compare(
     lexed, located = locate_fields(batch, segment=prediction.origin is None)
     gold_fields = find_labelled_fields(batch, lexed.strings, located)
     field_names = list(dict.fromkeys([*states.field_labels, *gold_fields.field_names, LEFT_ALONE]))
-    token_names = list(dict.fromkeys([*states.token_labels, *gold_fields.token_names]))
+    token_names = list(dict.fromkeys([*states.shown_labels, *gold_fields.token_names]))
     gold_fields = gold_fields.renumbered(field_names, token_names)
     gold_labels, between = gold_fields.labels[gold_fields.distinct_of], field_names.index(BETWEEN)
     alone = field_names.index(LEFT_ALONE)
@@ -70,7 +70,7 @@ def compare(
     gold_field, guess_field = owners(gold_at), owners(guess_at)
     row_of = owners(located.rows)[gold_field]
     gold_tokens = gold_fields.token_labels[select(gold_fields.offsets, gold_fields.distinct_of)[0]]
-    renumbered = renumbering(states.token_names[: len(states.token_labels)], token_names)
+    renumbered = renumbering(states.shown_labels, token_names)
     guess_tokens = np.full(len(guess_field), NOTHING)
     guess_tokens[(predicted >= 0)[guess_field]] = renumbered[
         np.minimum(prediction.token_labels, len(renumbered) - 1)

@@ -10,6 +10,9 @@ import numpy as np
 from hcrf_core.base.arrays import Bools, Ints, offsets_of
 
 OUTSIDE = "O"  # The label of a token that no span covers, in a field that has spans.
+# Such a token is learnt as "O after High" if it follows a span of High. With one state for them
+# all, the chain would forget at each gap which parts it has already seen.
+GAP = f"{OUTSIDE} after "
 UNKNOWN = -1
 
 
@@ -112,6 +115,20 @@ class States:
     def by_token_label(self) -> tuple[Ints, Ints]:
         """Offsets and a list of states, which together give the states of each token label."""
         return offsets_of(np.bincount(self.token_of)), self.token_of.argsort(kind="stable")
+
+    @cached_property
+    def shown_labels(self) -> list[str]:
+        """Each token label as users see it, which is `OUTSIDE` for every kind of gap."""
+        return [OUTSIDE if label.startswith(GAP) else label for label in self.token_labels]
+
+    @cached_property
+    def parts(self) -> dict[str, list[str]]:
+        """The token labels that each field label may hold, as users see them."""
+        found: dict[str, list[str]] = {}
+        for f, label in enumerate(self.field_labels):
+            own = self.token_of[self.blocks[f] : self.blocks[f + 1]] if self.has_spans[f] else ()
+            found[label] = sorted({self.shown_labels[k] for k in own})
+        return found
 
     @cached_property
     def token_names(self) -> list[str]:

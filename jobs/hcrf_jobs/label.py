@@ -18,7 +18,7 @@ from hcrf_jobs.options import (
     takes,
 )
 
-_TABLES = 20
+_TABLES, _COLUMNS = 20, 100
 _ALARMS = 200
 
 
@@ -39,6 +39,9 @@ def label(
     min_confidence: MinConfidence = None,
     top_k: Annotated[int, typer.Option(help="Also give each row's K best labellings.")] = 1,
     wide: Annotated[bool, _flag("--wide", "Also write a column for each label.")] = False,
+    wide_only: Annotated[
+        bool, _flag("--wide-only", "Write those columns alone, without `fields`.")
+    ] = False,
     baseline: Annotated[
         str | None,
         typer.Option(
@@ -49,6 +52,9 @@ def label(
     max_rejects: Annotated[
         float, typer.Option(help="Exit 3 if more than this share of the rows is rejected.")
     ] = 0.01,
+    max_failures: Annotated[
+        float, typer.Option(help="Exit 3 if more than this share of a typed column is unreadable.")
+    ] = 0.05,
     overwrite: Annotated[
         bool, _flag("--overwrite", "Replace output made with another model, settings or files.")
     ] = False,
@@ -74,6 +80,8 @@ def label(
         min_confidence=min_confidence,
         top_k=top_k,
         wide=wide,
+        wide_only=wide_only,
+        max_failures=max_failures,
         baseline=baseline,
         max_rejects=max_rejects,
         overwrite=overwrite,
@@ -100,11 +108,16 @@ def label(
 def _print_columns(result: "hcrf.Labelling") -> None:
     files = [(file, list(group)) for file, group in groupby(result.columns, lambda c: c.file)]
     for file, guesses in files[:_TABLES]:
+        header = ["column", "header", "label", "share", "confidence", "examples"]
+        header += ["type", "format"] * any(c.type for c in guesses)
         rows = [
-            (c.position, c.header or "", c.label, c.share, c.confidence, show_examples(c.examples))
-            for c in guesses
+            (
+                *(c.position, c.header or "", c.label or "(left alone)", c.share, c.confidence),
+                *(show_examples(c.examples), c.type or "", c.format or ""),
+            )[: len(header)]
+            for c in guesses[:_COLUMNS]
         ]
-        print_table(file, ["column", "header", "label", "share", "confidence", "examples"], rows)
+        print_table(file, header, rows)
     if len(files) > _TABLES:
         print(f"... and {len(files) - _TABLES:,} more tables, which --json lists.")
 

@@ -16,6 +16,7 @@ _DATE = r"(?<!\d)(?:19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d(?:[T _-]\d[\d:.-]*Z?|\d{
 _DATED = re.compile(
     rf"[-_. ]*{_DATE}[-_. ]*|^\d\d[-_.]\d\d[-_.]\d{{4}}$|^(?:night|day|week|run)[-_ ]?\d+$"
 )
+_FOLDERS = r"/(?:19|20)\d\d/[01]?\d(?:/[0-3]?\d)?(?=/)"  # A year, a month and perhaps a day.
 _TIME_KEYS = re.compile(r"(?:year|month|day|hour|night|date|dt|ds|ts)=.*", re.IGNORECASE)
 
 
@@ -41,8 +42,18 @@ def source_names(files: Sequence[File]) -> list[str]:
     return [names[path] for path in paths]
 
 
+def night_of(location: str) -> str:
+    """Return the dates in a file's path, in a form that sorts by time. It is "" if it has none."""
+    path = File(location).path
+    steps = [*path.parent.parts, path.stem if re.fullmatch(_DATE, path.stem) else ""]
+    dated = [step for step in steps if _TIME_KEYS.fullmatch(step) or _DATED.search(step)]
+    text = " ".join([*re.findall(_FOLDERS, str(path)), *dated])
+    text = re.sub(r"\b(\d\d)[-_.](\d\d)[-_.](\d{4})\b", r"\3 \2 \1", text)
+    return "-".join(number.zfill(4) for number in re.findall(r"\d+", text))
+
+
 def _undated(file: File) -> tuple[str, ...]:
-    path = re.sub(r"/(?:19|20)\d\d/[01]?\d(?:/[0-3]?\d)?(?=/)", "", str(file.path)).split("/")
+    path = re.sub(_FOLDERS, "", str(file.path)).split("/")
     folders = [
         _DATED.sub("", name)
         for name in path[:-1]

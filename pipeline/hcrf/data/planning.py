@@ -3,7 +3,7 @@
 import codecs
 import pickle
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -89,14 +89,13 @@ class Plan:
                 schemas.append(own)
         return unify(schemas)
 
-    def with_fields(self, known: Container[str]) -> set[str]:
-        """Return the files that may have fields from a source that is not among those `known`."""
+    def with_named_sources(self) -> set[str]:
+        """Return the files that may have fields from a named source."""
         found = set()
         for contents, layout in self._inputs:
-            names = {*map(key, [*contents.schema.names, *contents.paths, *layout.partitions])}
-            named = names & {"source", key(layout.task.reading.source_column or "source")}
-            by_stem = layout.flat and layout.stem not in known
-            if not layout.raw and (named or contents.growing or by_stem):
+            names = {*map(key, [*contents.schema.names, *layout.partitions])}
+            named = "source" in names or layout.task.reading.source_column
+            if not layout.raw and (named or contents.growing or layout.flat):
                 found.add(layout.file)
         return found
 

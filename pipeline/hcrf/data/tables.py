@@ -149,8 +149,8 @@ def to_batch(table: pa.Table, *, labelled: bool = False) -> Batch:
         starts, ends = (to_numpy(spans.field(name)) for name in ("start", "end"))
         span_names, span_labels = number(spans.field("label"))
         gold = Gold(*number(fields.field("label")), span_names, offsets, starts, ends, span_labels)
-    raw = _strings(text) if text.null_count < len(text) else None
-    return Batch(rows, _strings(fields.field("text")), raw, gold, _names(fields))
+    raw = as_strings(text) if text.null_count < len(text) else None
+    return Batch(rows, as_strings(fields.field("text")), raw, gold, _names(fields))
 
 
 def _names(fields: pa.StructArray) -> FieldNames | None:
@@ -165,7 +165,7 @@ def _items(lists: pa.ListArray) -> tuple[Ints, pa.Array]:
     return offsets - offsets[0], lists.values[offsets[0] : offsets[-1]]
 
 
-def _strings(array: pa.StringArray) -> Strings:
+def as_strings(array: pa.StringArray) -> Strings:
     if not len(array):
         return Strings.of([])
     if array.null_count:

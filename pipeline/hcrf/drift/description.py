@@ -1,60 +1,65 @@
-"""Describes each source by counting the properties of its values, by position and by label."""
+"""Describes each source by counting the properties of its values, by name, position and label."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hcrf.data.tables import column, number
-from hcrf.drift.properties import Properties, find_properties
+from hcrf.data.values import key as name_key
+from hcrf.drift.properties import Properties, amounts, find_properties
 from hcrf.drift.sample import MAX_POSITIONS, SampledFields, examples, groups, sampled_fields
-from hcrf_core.base.arrays import Ints
+from hcrf_core.base.arrays import Floats, Ints
 
 NO_SOURCE = ""
-POSITION = "position"
+COLUMN, POSITION, LABEL = "column", "position", "label"
 RARE = 0.05  # A property that a smaller share of the values has is left out.
+QUANTILES = np.linspace(0.05, 0.95, 10)
 
 
-def describe(sample: pa.Table, counts: Iterable[Mapping[str, int]]) -> dict[str, Any]:
-    """Map each source to its number of `rows`, the number `sampled`, and its `places`.
+def describe(sample: pa.Table) -> dict[str, Any]:
+    """Map each source to the number of its rows that were `sampled`, and to its `places`.
 
-    `places` has an entry for each position and each label. The entry holds `examples`, the number
-    of sampled rows that are `filled` there, and the number of those that have each property.
+    `places` has an entry for each name, each position and each label. The entry
+    holds `examples`, the number of sampled rows that are `filled` there, the number of those that
+    have each property and, for a column of numbers, its `quantiles`.
     """
-    totals: Counter[str] = Counter()
-    for count in counts:
-        totals.update(count)
-    sources: dict[str, Any] = {name: {"rows": rows} for name, rows in sorted(totals.items())}
     if not len(sample):
-        return sources
+        return {}
     names, owners = number(column(sample, "source"))
     names, owners = [NO_SOURCE, *names], owners + 1
-    for owner, rows in groups(owners):
-        sources.setdefault(names[owner], {}).update(sampled=len(rows), places={})
+    sources = {names[owner]: {"sampled": len(rows), "places": {}} for owner, rows in groups(owners)}
     found = sampled_fields(sample)
-    kinds = find_properties(found)
-    places = [f"{POSITION} {i + 1}" for i in range(MAX_POSITIONS)]
-    places += [f"label {name}" for name in found.names]
-    # A row counts once under a label, so that rows are the independent draws.
-    first = np.unique(found.rows * len(places) + found.labels + 1, return_index=True)[1]
-    by_label = np.full(len(found.rows), -1)
-    by_label[first] = np.where(found.labels[first] >= 0, found.labels[first] + MAX_POSITIONS, -1)
-    for place_of, counted in [(found.positions, kinds), (by_label, kinds[1:])]:
-        keys = np.where(place_of >= 0, owners[found.rows] * len(places) + place_of, -1)
-        for key, described in _count(keys, found, counted).items():
+    kinds, places = find_properties(found), {f"{POSITION} {i + 1}": i for i in range(MAX_POSITIONS)}
+    by_name, by_label = (
+        np.array([*(places.setdefault(name, len(places)) for name in listed), -1])
+        for listed in (
+            [f"{COLUMN} {name_key(x)}" for x in found.names],
+            [f"{LABEL} {x}" for x in found.label_names],
+        )
+    )
+    listed, numbers = list(places), amounts(found.texts)
+    for place_of in (found.positions, by_name[found.name_of], by_label[found.labels]):
+        # A row counts once in a place, so that rows are the independent draws.
+        first = np.unique(found.rows * len(places) + place_of + 1, return_index=True)[1]
+        keys = np.full(len(place_of), -1)
+        keys[first] = np.where(place_of < 0, -1, owners[found.rows] * len(places) + place_of)[first]
+        for key, described in _count(keys, found, kinds, numbers).items():
             owner, place = divmod(key, len(places))
-            sources[names[owner]]["places"][places[place]] = described
+            sources[names[owner]]["places"][listed[place]] = described  # type: ignore[index]
     return sources
 
 
-def _count(keys: Ints, found: SampledFields, kinds: list[Properties]) -> dict[int, dict[str, Any]]:
-    result: dict[int, dict[str, Any]] = {
-        key: {"filled": len(at), "examples": examples(found.texts, at)}
-        for key, at in groups(keys)
-        if key >= 0
-    }
+def _count(
+    keys: Ints, found: SampledFields, kinds: list[Properties], numbers: Floats
+) -> dict[int, dict[str, Any]]:
+    result: dict[int, dict[str, Any]] = {}
+    for key, at in groups(keys):
+        if key >= 0:
+            result[key] = {"filled": len(at), "examples": examples(found.texts, at)}
+            own = np.sort(numbers[at][~np.isnan(numbers[at])])
+            if 2 * len(own) > len(at):
+                result[key]["quantiles"] = own[(QUANTILES * len(own)).astype(int)].tolist()
     distinct, group, filled = np.unique(keys, return_inverse=True, return_counts=True)
     for kind, names, at, which in kinds:
         pairs, counts = np.unique(group[at] * len(names) + which, return_counts=True)

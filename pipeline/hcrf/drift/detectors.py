@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hcrf.data.sampling import MAX_SOURCES
 from hcrf.drift.alarm import Alarm
-from hcrf.drift.description import NO_SOURCE, POSITION
+from hcrf.drift.description import COLUMN, LABEL, NO_SOURCE, POSITION
+from hcrf.drift.properties import ORDER, WORDS
 
-MIN_SHIFT = {"empty": 0.25, "format": 0.5, "label": 0.5, "confidence": 0.5}
+MIN_SHIFT = {"empty": 0.25, "format": 0.5, "label": 0.5, "range": 0.35, ORDER: 0.9}
 SIGNIFICANCE = 0.01  # This is the chance of a false alarm on a source with independent rows.
-SHRUNK = 0.1  # A source with no more than this share of its rows left has shrunk.
+SHRUNK = 0.5  # A steady source has shrunk if it has less than this share of its usual rows.
+_RESCALED = 1.6  # Numbers have another scale if their quartiles all move by this factor.
 _MIN_ROWS = 4
 
 _NOTHING: dict[str, Any] = {"filled": 0, "examples": []}
@@ -60,72 +61,139 @@ def _changed(shares: list[_Share]) -> set[_Share]:
     return set(compress(large, p_values < SIGNIFICANCE / np.where(waived, 1, len(shares))))
 
 
-def compare_sizes(before: Description, after: Description) -> Iterator[Alarm]:
-    """Yield an alarm for each source that has lost all its rows, or nearly all."""
-    for name, old in before.items():
-        source, new = None if name == NO_SOURCE else name, after.get(name)
-        if new is None:
-            if len(after) < MAX_SOURCES:  # Otherwise it may only have gone uncounted.
-                yield Alarm(source, None, ["vanished"], "has no rows now", _examples(old), [])
-        elif _size(new) <= SHRUNK * _size(old):
-            change = f"rows: {_size(old):,} before, {_size(new):,} now"
-            yield Alarm(source, None, ["shrunk"], change, _examples(old), _examples(new))
+def compare_source(
+    name: str, before: Description, after: Description | None, labels: bool
+) -> Iterator[Alarm]:
+    """Yield the alarms about one source. Without `labels`, compare only its texts."""
+    source = None if name == NO_SOURCE else name
+    if after is None:
+        yield Alarm(source, None, ["vanished"], "has no rows now", _examples(before), [])
+        return
+    usual, size = sizes(before), sizes(after)[-1]
+    if _has_shrunk(usual, size):
+        change = f"rows: {round(float(np.median(usual))):,} before, {size:,} now"
+        yield Alarm(source, None, ["shrunk"], change, _examples(before), _examples(after))
+    if "places" in before and "places" in after:
+        yield from _compare_places(source, before, after, labels)
 
 
-def _size(source: Description) -> int:
-    return int(source.get("rows") or source["sampled"])
+def sizes(source: Description) -> list[int]:
+    """Return the rows of each of a source's recent nights. Release 0.1.0 kept only the total."""
+    return list(source.get("nights") or [source.get("rows") or source["sampled"]])
+
+
+def _has_shrunk(usual: list[int], size: int) -> bool:
+    """The more a source's size varies, and the smaller it is, the further it may fall."""
+    logs = np.log(usual)
+    middle, spread = np.median(logs), logs.std(ddof=1) if len(logs) > 2 else 0.0
+    limit = np.exp(middle) * min(SHRUNK, max(np.exp(-3 * spread), 0.1))
+    return bool(size < limit and np.exp(middle) - size > 2 * np.sqrt(np.exp(middle) + size))
 
 
 def _examples(source: Description) -> list[str]:
     return list(next(iter(source.get("places", {}).values()), _NOTHING)["examples"])
 
 
-def compare_columns(before: Description, after: Description, *, labels: bool) -> Iterator[Alarm]:
-    """Yield an alarm for each column that changed. Without `labels`, compare only the texts."""
-    for name, old in before.items():
-        if "places" in old and "places" in after.get(name, {}):
-            yield from _compare_source(
-                None if name == NO_SOURCE else name, old, after[name], labels
-            )
+def _is_named(source: Description) -> bool:
+    filled = dict.fromkeys((COLUMN, POSITION, LABEL), 0)
+    for place, described in source["places"].items():
+        filled[place.partition(" ")[0]] += described["filled"]
+    return 2 * filled[COLUMN] > filled[POSITION]
 
 
-def _compare_source(
+def _compare_places(
     source: str | None, before: Description, after: Description, labels: bool
 ) -> Iterator[Alarm]:
-    kinds = ["label", "format", "confidence"] if labels else ["format"]
+    """Columns are compared by name if both nights have names, and else by position and label."""
+    kinds = (COLUMN,) if _is_named(before) and _is_named(after) else (POSITION, LABEL)[: 1 + labels]
     places = {
         place: (before["places"].get(place, _NOTHING), after["places"].get(place, _NOTHING))
         for place in before["places"] | after["places"]
-        if labels or place.startswith(POSITION)
+        if place.startswith(kinds)
     }
     was, now = before["sampled"], after["sampled"]
     shares = {
         place: [
             _Share("empty", "is filled", old["filled"], was, new["filled"], now),
-            *_shares(old, new, kinds),
+            *_shares(old, new),
         ]
         for place, (old, new) in places.items()
     }
+    columns = {place: pair for place, pair in places.items() if not place.startswith(LABEL)}
+    for place, share in _exchanges(columns, ("label", WORDS)[not labels :]):
+        shares[place].append(share)
     changed = _changed([share for own in shares.values() for share in own])
     moved = {place: [share for share in shares[place] if share in changed] for place in places}
-    # Changes by label matter for rows whose fields move about. Otherwise positions say more.
-    named = [p for p in places if moved[p] and p.startswith(POSITION)]
-    for place in named or filter(moved.get, places):
+    # Changes by label matter for rows whose fields move about. Otherwise columns say more.
+    for place in [place for place in columns if moved[place]] or filter(moved.get, places):
         old, new = places[place]
         largest = max(moved[place], key=lambda share: round(share.shift, 1))
         found = list(dict.fromkeys(share.kind for share in moved[place]))
         yield Alarm(source, place, found, str(largest), old["examples"], new["examples"])
 
 
-def _shares(old: Description, new: Description, kinds: list[str]) -> Iterator[_Share]:
-    for kind in kinds if old["filled"] and new["filled"] else ():
-        was, now = old.get(kind, {}), new.get(kind, {})
-        for property_name in was | now:
-            yield _Share(
-                kind,
-                property_name,
-                was.get(property_name, 0),
-                old["filled"],
-                now.get(property_name, 0),
-                new["filled"],
+def _shares(old: Description, new: Description) -> Iterator[_Share]:
+    if not (old["filled"] and new["filled"]):
+        return
+    was, now = old.get("format", {}), new.get("format", {})
+    for name in was | now:
+        yield _Share(
+            "format", name, was.get(name, 0), old["filled"], now.get(name, 0), new["filled"]
+        )
+    if ORDER in old and ORDER in new:
+        counts = [
+            n
+            for side in (old, new)
+            for n in (side[ORDER].get("day first", 0), sum(side[ORDER].values()))
+        ]
+        yield _Share(ORDER, "of the dates that show it, has the day first", *counts)
+    if "quantiles" in old and "quantiles" in new:
+        yield from _rescaled(old, new)
+
+
+def _rescaled(old: Description, new: Description) -> Iterator[_Share]:
+    """Numbers may wander from night to night, so only a change of scale counts."""
+    was, now = np.array(old["quantiles"]), np.array(new["quantiles"])
+    middle = [2, 5, 7]
+    if np.all(now[middle] > _RESCALED * was[middle]) or np.all(
+        was[middle] > _RESCALED * now[middle]
+    ):
+        cut = max([*was, *now], key=lambda cut: abs(np.mean(was > cut) - np.mean(now > cut)))
+        counts = [
+            n
+            for side, own in ((old, was), (new, now))
+            for n in (round(np.mean(own > cut) * side["filled"]), side["filled"])
+        ]
+        yield _Share("range", f"is above {cut:g}", *counts)
+
+
+def _exchanges(
+    columns: dict[str, tuple[Description, Description]], kinds: tuple[str, ...]
+) -> Iterator[tuple[str, _Share]]:
+    """Yield the labels and words that have left one column for another.
+
+    Those that only fade do not count: a model is surer of the rows that it was trained on, and a
+    crawl's words change with its subjects.
+    """
+    moves: dict[tuple[str, str], dict[str, _Share]] = {}
+    for place, (old, new) in columns.items():
+        for kind in kinds if old["filled"] and new["filled"] else ():
+            was, now = old.get(kind, {}), new.get(kind, {})
+            for name in was | now:
+                shown = name if kind == "label" else "has a word that was in another column"
+                share = _Share(
+                    "label", shown, was.get(name, 0), old["filled"], now.get(name, 0), new["filled"]
+                )
+                if share.shift >= MIN_SHIFT["label"]:
+                    moves.setdefault((kind, name), {})[place] = share
+    for shares in moves.values():
+        if (
+            len(
+                {
+                    share.old * share.new_total > share.new * share.old_total
+                    for share in shares.values()
+                }
             )
+            > 1
+        ):
+            yield from shares.items()

@@ -4,6 +4,7 @@ Their names are stored in manifests, and a later night is compared with them by 
 """
 
 import re
+import zlib
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,13 @@ from hcrf.data.arrays import to_numpy
 from hcrf.data.shapes import SYMBOLS, shapes
 from hcrf.data.tables import number
 from hcrf.drift.sample import SampledFields
-from hcrf_core.base.arrays import Ints
+from hcrf_core.base.arrays import Floats, Ints, owners
 
+ORDER, WORDS = "order", "words"  # These kinds of property have tests of their own.
+
+_WORDS = 12
+_DATE = r"(?:^|[^\d./-])(?P<first>[0-3]?\d)[./-](?P<second>[0-3]?\d)[./-]\d\d(?:\d\d)?(?:$|\D)"
+_AMOUNT = r"^[^\d-]{0,12}(?P<amount>\d{1,12}(?:[.,]\d+)?)\D{0,12}$"
 _SHAPE_LENGTHS = {"looks": 16, "starts": 3}
 _TEXT_LENGTHS = (2, 4, 8, 16, 32, 64)
 _SYMBOL_NAMES = {"9": "digits", "A": "capitals", "a": "small letters", " ": "spaces"}
@@ -36,15 +42,15 @@ class Properties(NamedTuple):
 def find_properties(found: SampledFields) -> list[Properties]:
     """Return the properties of each field, with the labels first."""
     every = np.arange(len(found.rows))
-    labels = ["has no label", *(f"is {name}" for name in found.names)]
-    uncertain = np.flatnonzero(found.confidences < 0.5)
+    labels = ["has no label", *(f"is {name}" for name in found.label_names)]
     shaped = pc.dictionary_encode(shapes(found.texts))
     return [
         Properties("label", labels, every, found.labels + 1),
         *(_shape_starts(shaped, verb, length) for verb, length in _SHAPE_LENGTHS.items()),
         _units(found.texts),
         _characters(found.texts, shaped),
-        Properties("confidence", ["has confidence below 0.5"], uncertain, np.zeros_like(uncertain)),
+        _date_orders(found.texts),
+        _words(found.texts),
     ]
 
 
@@ -60,6 +66,39 @@ def _units(texts: pa.StringArray) -> Properties:
     is_unit = np.array([*(not re.match(_NO_UNIT, unit.lower()) for unit in units), False])
     fields = np.flatnonzero(is_unit[which])
     return Properties("format", [f"is in {unit}" for unit in units], fields, which[fields])
+
+
+def _date_orders(texts: pa.StringArray) -> Properties:
+    """Find the dates in which only one of the first two numbers can be the month."""
+    first, second = (_numbers(texts, _DATE, name) for name in ("first", "second"))
+    fields = np.flatnonzero((first > 12) != (second > 12))
+    return Properties(
+        ORDER, ["day first", "month first"], fields, (second > 12)[fields].astype(int)
+    )
+
+
+def amounts(texts: pa.StringArray) -> Floats:
+    """Return the number in each text that is one number with few words around it, or else NaN."""
+    return _numbers(pc.replace_substring_regex(texts, r",(\d{3})\b", r"\1"), _AMOUNT, "amount")
+
+
+def _numbers(texts: pa.StringArray, pattern: str, group: str) -> Floats:
+    found = pc.struct_field(pc.extract_regex(texts, pattern), group)
+    numbers = pc.replace_substring(found, ",", ".").cast(pa.float64())
+    return np.where(to_numpy(numbers.is_valid()), to_numpy(numbers), np.nan)
+
+
+def _words(texts: pa.StringArray) -> Properties:
+    """Find each text's distinct words. They tell apart columns of text that look alike."""
+    words = pc.split_pattern_regex(pc.utf8_lower(texts), r"\PL+", max_splits=_WORDS)
+    names, which = number(words.flatten())
+    fields = owners(to_numpy(words.offsets))
+    pairs = np.unique(
+        (fields * len(names) + which)[np.array([len(name) > 1 for name in names], bool)[which]]
+    )
+    # Only a short hash is kept, so that the manifest does not quote the rows.
+    hashes = [f"{zlib.crc32(name.encode()):08x}"[:5] for name in names]
+    return Properties(WORDS, hashes, *np.divmod(pairs, max(len(names), 1)))
 
 
 def _characters(texts: pa.StringArray, shaped: pa.DictionaryArray) -> Properties:

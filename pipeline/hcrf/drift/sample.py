@@ -24,7 +24,9 @@ EXAMPLE_LENGTH = 60
 # Each source gets an equal share of _TOTAL_ROWS, within these bounds.
 _TOTAL_ROWS, _MIN_ROWS, _MAX_ROWS = 40_000, 20, 500
 
-_FIELD = pa.struct({"text": pa.string(), "label": pa.string(), "confidence": pa.float64()})
+_FIELD = pa.struct(
+    {"text": pa.string(), "label": pa.string(), "confidence": pa.float64(), "name": pa.string()}
+)
 _SCHEMA = pa.schema(
     {"source": pa.string(), "key": pa.uint64(), "file": pa.uint64(), "fields": pa.list_(_FIELD)}
 )
@@ -55,6 +57,8 @@ def merge(samples: Iterable[pa.Table]) -> pa.Table:
     """Return one sample of the rows of all the samples."""
     sampler = DriftSampler()
     for sample in samples:
+        if sample.schema != _SCHEMA:
+            sample = sample.set_column(3, "fields", _shortened(column(sample, "fields")))
         sampler.add(sample)
     return sampler.sample()
 
@@ -86,10 +90,16 @@ def _shortened(fields: pa.ListArray) -> pa.ListArray:
     bounds = to_numpy(fields.offsets)
     lengths = np.minimum(np.diff(bounds), MAX_POSITIONS)
     at = from_numpy(np.repeat(bounds[:-1], lengths) + _positions(lengths))
-    text, label, confidence = (fields.values.field(member.name).take(at) for member in _FIELD)
+    text, label, confidence, name = (_member(fields.values, m.name).take(at) for m in _FIELD)
     text = pc.utf8_slice_codeunits(pc.utf8_trim_whitespace(text), 0, TEXT_LENGTH)
     text = pc.coalesce(text, strings([""])[0])
-    return lists(lengths, structs(text=text, label=label, confidence=confidence.cast(pa.float64())))
+    members = structs(text=text, label=label, confidence=confidence.cast(pa.float64()), name=name)
+    return lists(lengths, members)
+
+
+def _member(fields: pa.StructArray, name: str) -> pa.Array:
+    """The fields that release 0.1.0 stored have no `name`."""
+    return fields.field(name) if name in fields.type.names else pa.nulls(len(fields), pa.string())
 
 
 def _positions(lengths: Ints) -> Ints:
@@ -102,9 +112,11 @@ class SampledFields(NamedTuple):
     rows: Ints
     positions: Ints  # Positions count from 0.
     texts: pa.StringArray
-    names: list[str]
-    labels: Ints  # These index `names`, and are negative for a field without a label.
+    label_names: list[str]
+    labels: Ints  # These index `label_names`, and are negative for a field without a label.
     confidences: Floats
+    names: list[str]
+    name_of: Ints
 
 
 def sampled_fields(table: pa.Table) -> SampledFields:
@@ -118,6 +130,7 @@ def sampled_fields(table: pa.Table) -> SampledFields:
         items.field("text"),
         *number(items.field("label")),
         to_numpy(items.field("confidence")),
+        *number(items.field("name")),
     )
 
 

@@ -1,7 +1,7 @@
 """Labelling Arrow tables of rows, with the evidence of their sources."""
 
 import logging
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain, pairwise
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from hcrf.cluster import Cluster
 from hcrf.data import FIELDS
 from hcrf.data.arrays import from_numpy, lists, strings, to_numpy
 from hcrf.data.sampling import MAX_SOURCES, by_source, sample_columns
-from hcrf.data.tables import column, keep, number, regroup, to_batch
+from hcrf.data.tables import column, keep, listing, number, regroup, to_batch
 from hcrf.inference.output import output_columns, to_arrow
 from hcrf.schemas import Schema
 from hcrf_core.base.arrays import Bools, Ints
@@ -28,49 +28,51 @@ from hcrf_core.text.batch import Batch
 log = logging.getLogger("hcrf")
 
 Profiles = Mapping[str, bytes]  # Each source's serialised profile.
+SourceSamples = Mapping[str | None, pa.Table]
 
 _SCORES_A_BATCH = 1 << 24  # Bytes of text times states; this bounds a batch's memory.
 _RARE_VALUES = 8  # A profile sees this many values even of a name that few rows have.
 
 
+def sample_sources(cluster: Cluster, parts: Iterable[Iterable[pa.Table]]) -> SourceSamples:
+    """Read the parts through, and keep enough rows of each source to profile it."""
+    with closing(cluster.map(_sample_part, parts)) as samples:
+        merged = _sample_part(chain.from_iterable(samples))
+    found = dict(chain.from_iterable(map(by_source, merged)))
+    if len(found) >= MAX_SOURCES:
+        log.warning("Only %d sources lend their rows evidence; that is the limit.", MAX_SOURCES)
+    return found
+
+
+def _sample_part(part: Iterable[pa.Table]) -> list[pa.Table]:
+    return sample_columns(part, SAMPLE_ROWS, _RARE_VALUES)
+
+
 def build_profiles(
     cluster: Cluster,
     model: CoreModel,
-    parts: Iterable[Iterable[pa.Table]],
-    skip: Collection[str] = (),
+    samples: SourceSamples,
+    known: Profiles | None = None,
     schema: Schema | None = None,
 ) -> dict[str, bytes]:
-    """Read the parts through, and profile each source that has enough rows of fields."""
-    with closing(cluster.map(_sample_part, parts, frozenset(skip))) as samples:
-        merged = sample_for_profiles(chain.from_iterable(samples))
-    found = [(str(source), rows) for table in merged for source, rows in by_source(table)]
-    if len(found) >= MAX_SOURCES:
-        log.warning("Only %d sources lend their rows evidence; that is the limit.", MAX_SOURCES)
-    batches = {source: to_batch(rows) for source, rows in found}
-    tasks = [(batch, (schema or Schema()).for_source(s).pin) for s, batch in batches.items()]
-    with closing(cluster.map(_profile, tasks, model)) as profiles:
-        return {source: p for source, p in zip(batches, profiles, strict=True) if p}
+    """Profile each source that has fields, unless its `known` profile still fits its sample."""
+    known, schema, tasks = known or {}, schema or Schema(), {}
+    for source, rows in samples.items():
+        if source is not None and len(rows := keep(rows, _has_fields(rows))):
+            tasks[source] = to_batch(rows), schema.for_source(source).pin, known.get(source)
+    with closing(cluster.map(_profile, list(tasks.values()), model)) as profiles:
+        found = {source: p for source, p in zip(tasks, profiles, strict=True) if p}
+    if changed := [source for source in found if known.get(source, found[source]) != found[source]]:
+        log.info("These sources have changed, and are profiled again:\n%s", listing(changed))
+    return {**known, **found}
 
 
-def sample_for_profiles(tables: Iterable[pa.Table]) -> list[pa.Table]:
-    return sample_columns(tables, SAMPLE_ROWS, _RARE_VALUES)
-
-
-def _sample_part(part: Iterable[pa.Table], skip: Collection[str]) -> list[pa.Table]:
-    def wanted(table: pa.Table) -> pa.Table:
-        names, sources = number(column(table, "source"))
-        is_new = np.array([*(name not in skip for name in names), False])[sources]
-        table = keep(table, is_new & _has_fields(table))
-        return table.set_column(
-            table.column_names.index("text"), "text", pa.nulls(len(table), pa.string())
-        )
-
-    return sample_for_profiles(map(wanted, part))
-
-
-def _profile(task: tuple[Batch, Pins], model: CoreModel) -> bytes | None:
-    batch, pins = task
-    profile = model.with_labels(pins.values()).profile(batch.copy(), pins)
+def _profile(task: tuple[Batch, Pins, bytes | None], model: CoreModel) -> bytes | None:
+    batch, pins, stored = task
+    batch, model = batch.copy(), model.with_labels(pins.values())
+    if stored and model.fits(Profile.from_bytes(stored), batch, pins):
+        return stored
+    profile = model.profile(batch, pins)
     return profile.to_bytes() if profile else None
 
 
@@ -121,7 +123,8 @@ class Labeller:
     ) -> "Labeller":
         """Profile the sources of gold-labelled parts, unless the model will see only raw text."""
         alone = independent or model.graph.segment
-        profiles = {} if alone else build_profiles(cluster, model, parts, schema=schema)
+        samples = {} if alone else sample_sources(cluster, parts)
+        profiles = build_profiles(cluster, model, samples, schema=schema)
         return cls(model, profiles, min_confidence, schema=schema)
 
     @property

@@ -61,7 +61,7 @@ class Model:
 
     @property
     def token_labels(self) -> list[str]:
-        return list(self.engine.states.token_labels)
+        return sorted(set(self.engine.states.shown_labels))
 
     @property
     def segments(self) -> bool:

@@ -66,7 +66,7 @@ def output_columns(
         "text": spans.texts,
         "start": spans.starts,
         "end": spans.ends,
-        "label": LabelColumn(states.token_labels, spans.labels),
+        "label": LabelColumn(states.shown_labels, spans.labels),
         "confidence": _rounded(spans.confidences),
     }
     fields = {

@@ -1,15 +1,14 @@
 """Why each column of a source gets its label."""
 
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
+from hcrf.cluster.in_process import InProcessCluster
 from hcrf.data import Plan
-from hcrf.data.sampling import by_source
 from hcrf.data.tables import GoodRows, to_batch
 from hcrf.errors import InputError
-from hcrf.inference.labeller import sample_for_profiles
+from hcrf.inference.labeller import sample_sources
 from hcrf.schemas import Schema
 from hcrf_core.crf.decoding import SplitRows
 from hcrf_core.model import CoreModel
@@ -41,10 +40,10 @@ class ColumnExplanation:
 def explain_columns(model: CoreModel, found: Plan, schema: Schema) -> list[ColumnExplanation]:
     if model.columns is None:
         raise InputError("This model has no column model: it segments, or must be trained again.")
-    tables = sample_for_profiles(chain.from_iterable(map(GoodRows, found.units)))
+    samples = sample_sources(InProcessCluster(), list(map(GoodRows, found.units)))
     return [
         explanation
-        for source, rows in chain.from_iterable(map(by_source, tables))
+        for source, rows in samples.items()
         for explanation in _explain(model, source, to_batch(rows), schema.for_source(source).pin)
     ]
 

@@ -67,10 +67,7 @@ def inspect(
     elif options or schema is not None:
         raise InputError("--schema and the options for tables have no effect without --data.")
     engine, states = loaded.engine, loaded.engine.states
-    inside: dict[str, list[str]] = {label: [] for label in loaded.field_labels}
-    for f, k in zip(states.field_of, states.token_of, strict=True):
-        if states.has_spans[f] and states.field_labels[f] in inside:
-            inside[states.field_labels[f]].append(states.token_labels[k])
+    inside = {label: states.parts[label] for label in loaded.field_labels}
     links = engine.layout.link_names()
     return Inspection(
         inside,

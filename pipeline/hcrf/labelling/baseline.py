@@ -1,16 +1,14 @@
-"""Finds the earlier night that `--baseline` names, and the new rows to compare with it."""
+"""Finds the earlier night that `--baseline` names, and compares the new rows with it."""
 
 import logging
 from dataclasses import dataclass
 
+from hcrf.data.sampling import MAX_SOURCES
 from hcrf.drift.alarm import Alarm
-from hcrf.drift.detectors import compare_columns, compare_sizes
-from hcrf.drift.sample import from_files, merge
+from hcrf.drift.detectors import compare_source
 from hcrf.errors import InputError
 from hcrf.labelling.folder import Folder, real_path
 from hcrf.labelling.manifest import NAME, DamagedError, Manifest
-from hcrf.labelling.outcome import Outcome
-from hcrf.labelling.request import Request
 from hcrf.storage import Location
 
 log = logging.getLogger("hcrf")
@@ -49,20 +47,21 @@ def read_baseline(baseline: Location | None, out: Location | None) -> Baseline |
     return None
 
 
-def find_alarms(baseline: Baseline, outcome: Outcome, request: Request) -> list[Alarm]:
-    """Compare only the files that the baseline lacks, since the others would dilute a change."""
-    before, after, fingerprints = baseline.manifest, outcome.manifest, request.fingerprints()
-    known = {file: entry.fingerprint for file, entry in before.files.items()}
-    new = {f for f in after.files if f in fingerprints and fingerprints[f] != known.get(f)}
-    tonight = after.sources
-    if len(new) < len(after.files):
-        samples = (outcome.sample, outcome.new_sample)
-        tonight = request.describe(merge(from_files(sample, new) for sample in samples), [])
+def find_alarms(before: Manifest, after: Manifest) -> list[Alarm]:
+    """Compare each source's latest night with the baseline's; see `describe_night`."""
     comparable = before.model["sha256"] == after.model["sha256"]
     if not comparable:
         log.info("The baseline has another model, so its labels are not compared.")
-    alarms = [
-        *compare_sizes(before.sources, after.sources),
-        *compare_columns(before.sources, tonight, labels=comparable),
-    ]
-    return sorted(alarms, key=lambda alarm: alarm.source or "")
+    last, tonight = (
+        max((s.get("date", "") for s in m.sources.values()), default="") for m in (before, after)
+    )
+    alarms: list[Alarm] = []
+    for name, old in sorted(before.sources.items()):
+        new = after.sources.get(name)
+        if new and "" < new.get("date", "") == last < tonight:
+            new = None  # It was in the last dated folder, and is not in tonight's.
+        elif new and {**new, "rows": 0} == {**old, "rows": 0}:
+            continue  # It has no new rows.
+        if new or len(after.sources) < MAX_SOURCES:  # Otherwise it may only have gone uncounted.
+            alarms += compare_source(name, old, new, comparable)
+    return alarms

@@ -12,45 +12,68 @@ from hcrf.data import Rows, conform
 from hcrf.data.arrays import from_numpy, lists, offsets, strings, structs, to_numpy
 from hcrf.data.tables import column, number
 from hcrf.data.values import key
+from hcrf.wide.failures import ValueCounts
+from hcrf.wide.formats import Formats
+from hcrf.wide.table import SEPARATOR, UNLABELLED_TYPE, WideTable
 
 UNLABELLED = "unlabelled"
-SEPARATOR = " | "
 
 
 @dataclass(frozen=True)
 class OutputColumns:
     extra: pa.Schema  # These columns are carried over from the input, and have its names.
-    labelled: pa.Schema  # This is `Labeller.schema`.
+    labelled: pa.Schema  # This is `Labeller.schema`, or nothing for the wide table alone.
     wide: Sequence[str] = ()  # These labels get a column each.
+    typed: WideTable | None = None  # With a schema, this makes those columns.
 
     @cached_property
     def schema(self) -> pa.Schema:
         own = [pa.field("source", pa.string()), *self.labelled]
         if self.wide:
-            own.append(pa.field(UNLABELLED, pa.string()))
-            names = _avoid_clashes(self.wide, [field.name for field in own], "label_")
-            own[-1:-1] = [pa.field(name, pa.string()) for name in names]
+            own.append(pa.field(UNLABELLED, UNLABELLED_TYPE if self.typed else pa.string()))
+            wide = pa.schema(
+                self.typed.columns if self.typed else [(x, pa.string()) for x in self.wide]
+            )
+            names = _avoid_clashes(wide.names, [field.name for field in own], "label_")
+            own[-1:-1] = map(pa.field, names, wide.types)
         names = _avoid_clashes(self.extra.names, [field.name for field in own], "input_")
         return pa.schema([*zip(names, self.extra.types, strict=True), *own])
 
-    def join(self, rows: Rows, labelled: pa.Table) -> pa.Table:
-        arrays = [*conform(rows.extra, self.extra, len(rows)), rows.source, *labelled.columns]
-        if self.wide:
-            arrays += _by_label(column(labelled, "fields"), self.wide)
-        return pa.Table.from_arrays(arrays, schema=self.schema)
+    def join(
+        self, rows: Rows, labelled: pa.Table, formats: Formats
+    ) -> tuple[pa.Table, list[ValueCounts]]:
+        carried = conform(rows.extra, self.extra, len(rows))
+        return self._table(carried, rows.source, labelled, formats)
 
-    def widen(self, table: pa.Table, extra: pa.Schema) -> pa.Table:
+    def widen(self, table: pa.Table, extra: pa.Schema, formats: Formats) -> pa.Table:
         """Give today's columns to output that was written when the input had only `extra`."""
-        carried = pa.Table.from_arrays(table.columns[: len(extra)], extra.names)
-        own = table.columns[len(extra) :][: 1 + len(self.labelled)]
-        arrays = [*conform(carried, self.extra, len(table)), *own]
-        if self.wide:
-            arrays += _by_label(column(table, "fields"), self.wide)
-        return pa.Table.from_arrays(arrays, schema=self.schema)
+        carried = conform(
+            pa.Table.from_arrays(table.columns[: len(extra)], extra.names), self.extra, len(table)
+        )
+        own = table.select(range(len(extra), table.num_columns))
+        if self.labelled:
+            return self._table(carried, column(own, "source"), own, formats)[0]
+        wanted = pa.schema(list(self.schema)[len(self.extra) :])
+        return pa.Table.from_arrays(
+            [*carried, *conform(own, wanted, len(table))], schema=self.schema
+        )
+
+    def _table(
+        self, carried: list[pa.Array], source: pa.Array, labelled: pa.Table, formats: Formats
+    ) -> tuple[pa.Table, list[ValueCounts]]:
+        arrays, counts = [*carried, source, *labelled.select(self.labelled.names).columns], []
+        if self.typed:
+            wide = self.typed.build(column(labelled, "fields"), source, formats)
+            arrays, counts = arrays + wide.arrays, wide.counts
+        elif self.wide:
+            arrays += _by_label(column(labelled, "fields"), self.wide)
+        return pa.Table.from_arrays(arrays, schema=self.schema), counts
 
 
 def with_names(table: pa.Table, header: list[str] | None) -> pa.Table:
     """Give the fields that release 0.1.0 wrote a `name`, from the header of their file if any."""
+    if "fields" not in table.column_names:
+        return table
     fields = column(table, "fields")
     items, lengths = fields.flatten(), np.diff(to_numpy(fields.offsets))
     if "name" in items.type.names:

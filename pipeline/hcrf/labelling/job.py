@@ -33,6 +33,8 @@ from hcrf.settings.running import LARGE_TO_LABEL, locations, should_track
 from hcrf.storage import Location
 from hcrf.tracking import start_run
 from hcrf.tracking.view import short_name
+from hcrf.wide.failures import add_up
+from hcrf.wide.formats import check_types
 
 
 def label(
@@ -56,10 +58,12 @@ def label(
     min_confidence: leave fields below it unlabelled. By default, a field is left unlabelled if it
         is likelier none of the labels than its best one; 0 gives the best known label instead.
     top_k: also give each row's best labellings, as `alternatives`.
-    wide: also give a column for each label.
+    wide: also give a column for each label. With a schema they have its types, and parts too.
+    wide_only: give those columns alone, without `fields`.
     baseline: an earlier output folder to compare each source with, or the folder that holds
         `out` and the earlier nights.
     max_rejects: the share of rows that may be rejected before the result needs attention.
+    max_failures: likewise, the share of a source's values in a typed column that may be unreadable.
     overwrite: replace rows made by another model or settings, or from files no longer in `data`.
     keep_missing: keep the rows of files that are no longer in `data`.
     accept_pins: take the pinned columns as they look now, and raise no alarm about the change.
@@ -84,14 +88,16 @@ def label(
         compared = baseline.location if baseline else None
         run.stage = "looking for readable input files"
         request = _plan_request(data, loaded, out, reading, chosen, loaded.schema(schema))
-        pins = baseline.manifest.pins if baseline else {}
-        request = replace(request, has_schema=schema is not None, baseline_pins=pins)
+        check_types(request.schema)
+        request = replace(
+            request, has_schema=schema is not None, baseline=baseline.manifest if baseline else None
+        )
         warn_of_new_labels(request.schema, request.taught.field_labels)
         params = {"model": loaded.origin, "model_digest": loaded.digest}
         run.log_params(params | {"baseline": compared, **request.settings})
         run.stage = "labelling"
         outcome = _label_rows(request, data, out, workers, address)
-        alarms = find_alarms(baseline, outcome, request) if baseline else []
+        alarms = find_alarms(baseline.manifest, outcome.manifest) if baseline else []
         result = _result(request, outcome, compared, alarms, started)
         warn_of_problems(result, outcome)
         if run.enabled:
@@ -156,6 +162,8 @@ def _result(
     manifest, tables = outcome.manifest, request.tables()
     headers = {file: entry.header for file, entry in manifest.files.items() if file in tables}
     sources = {source for entry in manifest.files.values() for source in sources_of(entry)}
+    values = add_up(counts for entry in manifest.files.values() for counts in entry.values)
+    judged = [manifest.files[file] for file in outcome.new_files or manifest.files]
     return Labelling(
         out=outcome.out,
         baseline=baseline,
@@ -170,7 +178,13 @@ def _result(
         damaged={
             f: e.damage for f, e in manifest.files.items() if e.damage and f in request.plan.listed
         },
-        columns=guess_columns(outcome.sample, headers),
+        columns=guess_columns(outcome.sample, headers, values),
+        values=values,
+        failing=[
+            each
+            for each in add_up(v for e in judged for v in e.values)
+            if each.over(request.options.max_failures)
+        ],
         alarms=[*pin_alarms(request.schema, manifest.pins), *alarms],
         unmatched=list(unmatched(request.schema, sources, manifest.pins)),
         seconds=time.monotonic() - started,

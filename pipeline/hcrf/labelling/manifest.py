@@ -12,6 +12,8 @@ import xxhash
 from hcrf import storage
 from hcrf.errors import InputError
 from hcrf.labelling.pinning import PinRecords, parse_records
+from hcrf.wide.failures import ValueCounts
+from hcrf.wide.formats import Formats, parse_formats, stored_formats
 
 NAME = "_manifest.json"
 FORMAT = "hcrf-labels"
@@ -49,6 +51,8 @@ class Entry:
     settings: str | None = None  # This hash covers what the schema said of the file's sources.
     skipped: dict[str, int] = field(default_factory=dict)  # Lines that hold no row, by reason.
     damage: str | None = None  # This says why only the file's first rows could be read.
+    values: list[ValueCounts] = field(default_factory=list)  # These are of the typed columns.
+    table: str | None = None  # This hash covers what the schema said of the wide table.
 
     @property
     def stored(self) -> list[Stored]:
@@ -72,6 +76,7 @@ class Manifest:
     version: int = VERSION
     pins: PinRecords = field(default_factory=dict)
     added_labels: list[str] = field(default_factory=list)  # Pins gave these; the model lacks them.
+    formats: Formats = field(default_factory=dict)
 
     @property
     def stored(self) -> list[Stored]:
@@ -101,6 +106,7 @@ class Manifest:
             "rows_skipped": sum(self.skipped.values()),
             "pins": self.pins,
             "added_labels": self.added_labels,
+            "formats": stored_formats(self.formats),
             "unreadable": self.unreadable,
             "files": self.files,
             "others": self.others,
@@ -146,6 +152,8 @@ def _parse(content: dict[str, Any]) -> Manifest:
             entry.get("settings"),
             entry.get("skipped", {}),
             entry.get("damage"),
+            [ValueCounts(**each) for each in entry.get("values", [])],
+            entry.get("table"),
         )
         for file, entry in content["files"].items()
     }
@@ -160,6 +168,7 @@ def _parse(content: dict[str, Any]) -> Manifest:
         content["version"],
         parse_records(content.get("pins", {})),
         content.get("added_labels", []),
+        parse_formats(content.get("formats", [])),
     )
 
 

@@ -14,19 +14,25 @@ class LabelOptions:
     min_confidence: float | None = None
     top_k: int = 1
     wide: bool = False
+    wide_only: bool = False
     baseline: Location | None = None
     max_rejects: float = 0.01
+    max_failures: float = 0.05
     overwrite: bool = False
     keep_missing: bool = False
     accept_pins: bool = False
     log_examples: bool = False
 
     def __post_init__(self) -> None:
-        if not 0 <= self.max_rejects <= 1:
-            raise InputError(
-                f"--max-rejects is a share from 0 to 1, such as 0.05, not {self.max_rejects}."
-            )
+        for option, share in [("rejects", self.max_rejects), ("failures", self.max_failures)]:
+            if not 0 <= share <= 1:
+                raise InputError(
+                    f"--max-{option} is a share from 0 to 1, such as 0.05, not {share}."
+                )
+        if self.wide_only and self.top_k > 1:
+            raise InputError("--top-k has no effect with --wide-only, which writes no labellings.")
+        object.__setattr__(self, "wide", self.wide or self.wide_only)
 
 
 # These options decide the output's content, so a folder never mixes rows made with different ones.
-DECISIVE = ("independent", "min_confidence", "wide", "top_k")
+DECISIVE = ("independent", "min_confidence", "wide", "wide_only", "top_k")

@@ -15,6 +15,7 @@ from hcrf.inference.sightings import Sightings, add_sightings
 from hcrf.labelling.manifest import Entry, Manifest
 from hcrf.labelling.work import Receipt, count_sources
 from hcrf.progress import progress
+from hcrf.wide.failures import add_up
 
 Tables = Callable[[], Iterable[pa.Table]]
 
@@ -26,7 +27,6 @@ class Outcome:
     manifest: Manifest
     sample: pa.Table
     new_files: Collection[str]  # This run added or replaced the rows of these files.
-    new_sample: pa.Table  # This is a sample of those files alone.
     rows_reused: int
     read_labelled: Tables
     read_rejects: Tables
@@ -65,6 +65,7 @@ class FileResults:
                         header=entry.header or receipt.header,
                         skipped=dict(Counter(entry.skipped) + Counter(receipt.skipped)),
                         damage=entry.damage or receipt.damage,
+                        values=add_up(entry.values + receipt.values),
                     )
                     count_sources(sources, receipt.sources)
                     sampler.add(receipt.sample)

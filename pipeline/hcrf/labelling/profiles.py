@@ -1,4 +1,4 @@
-"""The first pass, which profiles each source, and the store that keeps those profiles."""
+"""The file in which an output folder keeps its sources' profiles."""
 
 import logging
 from collections.abc import Collection, Mapping
@@ -6,33 +6,15 @@ from collections.abc import Collection, Mapping
 import pyarrow as pa
 
 from hcrf import storage
-from hcrf.cluster import Cluster
-from hcrf.data import Plan
 from hcrf.data.arrays import from_numpy, offsets, strings
-from hcrf.data.tables import GoodRows
-from hcrf.inference.labeller import Profiles, build_profiles
+from hcrf.inference.labeller import Profiles
 from hcrf.labelling.files import read_arrow, write_arrow
 from hcrf.labelling.folder import PROFILES
 from hcrf.labelling.manifest import DamagedError
 from hcrf.labelling.source_settings import digest, profile_digest
 from hcrf.schemas import Schema
-from hcrf_core.model import CoreModel
 
 log = logging.getLogger("hcrf")
-
-
-def profile_sources(
-    cluster: Cluster,
-    model: CoreModel,
-    plan: Plan,
-    files: Collection[str],
-    known: Profiles,
-    schema: Schema,
-) -> dict[str, bytes]:
-    """Return the `known` profiles, and a new one for each other source in `files`."""
-    worth_reading = plan.with_fields(known)
-    parts = [GoodRows(u) for u in plan.units if u.file in files and u.file in worth_reading]
-    return {**known, **(build_profiles(cluster, model, parts, known, schema) if parts else {})}
 
 
 def store_name(model_digest: str, settings: Mapping[str, object]) -> str:

@@ -11,7 +11,7 @@ from hcrf.tracking.view import counted
 
 log = logging.getLogger("hcrf")
 
-_SOURCES_NAMED = 5
+_SOURCES_NAMED, _COLUMNS_NAMED = 5, 20
 
 
 def warn_of_problems(result: Labelling, outcome: Outcome) -> None:
@@ -19,6 +19,11 @@ def warn_of_problems(result: Labelling, outcome: Outcome) -> None:
         log.warning("%s was not labelled: %s", file, reason)
     for file, reason in result.damaged.items():
         log.warning("%s was labelled only in part: %s", file, reason)
+    failed = sorted((v for v in result.values if v.failed), key=lambda v: -v.failed / v.values)
+    for v in failed[:_COLUMNS_NAMED]:
+        shown = "".join(f", such as {text!r}" for text in v.examples[:1])
+        counts = f"{v.failed:,} of {v.values:,} values of {v.column} are null{shown}"
+        log.warning("%s: %s. %s", v.source or "(no source)", counts, v.advice)
     if result.unmatched:
         log.warning("%s", listing(result.unmatched))
     if not result.rows_read:
@@ -64,6 +69,10 @@ def _summary(result: Labelling) -> str:
         )
     if result.unreadable:
         sentences.append(f"{counted(len(result.unreadable), 'file')} could not be read.")
+    if result.failing:
+        sentences.append(
+            f"Too many values failed in {counted(len(result.failing), 'typed column')}."
+        )
     if result.damaged:
         sentences.append(f"{counted(len(result.damaged), 'file')} could be read only in part.")
     if result.rows_rejected:

@@ -2,29 +2,27 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
 
-from hcrf.cluster import Cluster
 from hcrf.credentials import redact
 from hcrf.data import Plan
-from hcrf.drift.description import describe
-from hcrf.inference.labeller import Labeller, Profiles
+from hcrf.inference.labeller import Labeller
 from hcrf.inference.model import Model
 from hcrf.inference.sightings import Sightings
 from hcrf.labelling.columns import OutputColumns
 from hcrf.labelling.manifest import Manifest
 from hcrf.labelling.options import DECISIVE, LabelOptions
 from hcrf.labelling.pinning import PinRecords, update_records
-from hcrf.labelling.profiles import profile_sources
 from hcrf.labelling.source_settings import digest
-from hcrf.labelling.work import Job
 from hcrf.schemas import Schema
 from hcrf.settings.reading import Reading
+from hcrf.wide.formats import Formats
+from hcrf.wide.table import WideTable
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class Request:
     options: LabelOptions
     schema: Schema  # The user's schema, laid over the one that the model keeps.
     has_schema: bool = False  # Whether the user gave one.
-    baseline_pins: PinRecords = field(default_factory=dict)
+    baseline: Manifest | None = None
 
     @cached_property
     def taught(self) -> Model:
@@ -75,34 +73,32 @@ class Request:
         return sorted({*self.schema.pinned_labels, *earlier}.difference(self.taught.field_labels))
 
     def pin_records(self, seen: Sightings, own: PinRecords) -> PinRecords:
-        return update_records(self.schema, seen, own, self.baseline_pins, self.options.accept_pins)
+        earlier = self.baseline.pins if self.baseline else {}
+        return update_records(self.schema, seen, own, earlier, self.options.accept_pins)
 
     def columns(self, extra: pa.Schema, added_labels: Iterable[str] = ()) -> OutputColumns:
         options = self.options
         labelled = Labeller(self.taught.engine, {}, options.min_confidence, options.top_k).schema
-        labels = [*self.taught.field_labels, *self.added_labels(added_labels)]
-        return OutputColumns(extra, labelled, labels if options.wide else ())
+        labels = [*self.taught.field_labels, *self.added_labels(added_labels)] * options.wide
+        typed = None
+        if self.table_digest:
+            parts = self.taught.engine.states.parts
+            typed = WideTable(
+                self.schema, {x: parts.get(x, []) for x in labels}, self.model.segments
+            )
+        return OutputColumns(extra, pa.schema([]) if options.wide_only else labelled, labels, typed)
 
-    def profiles(self, cluster: Cluster, files: Iterable[str], known: Profiles) -> Profiles:
-        if self.options.independent:
-            return {}
-        return profile_sources(
-            cluster, self.taught.engine, self.plan, set(files), known, self.schema
-        )
+    @cached_property
+    def table_digest(self) -> str | None:
+        """Hash what the schema says of the wide table. None if there is no such table."""
+        tables = {**self.schema.labels, **self.schema.parts}
+        if not (self.options.wide and (tables or self.has_schema)):
+            return None
+        shapes = {name: (x.type, x.unit, x.many, x.parts) for name, x in tables.items()}
+        return digest({name: x for name, x in shapes.items() if x != ("text", None, False, ())})
 
-    def job(self, profiles: Profiles, columns: OutputColumns) -> Job:
-        return Job(self.taught.engine, profiles, self.options, columns, self.schema)
-
-    def describe(self, sample: pa.Table, counts: Iterable[Mapping[str, int]]) -> dict[str, Any]:
-        """Describe each source for the drift alarm, labelling each sampled row by itself.
-
-        Rows that share a profile change their labels together, which would look like drift.
-        """
-        if len(sample):
-            rows = sample.append_column("text", pa.nulls(len(sample), pa.string()))
-            fields = Labeller(self.taught.engine, {}, 0.0).label(rows)["fields"]
-            sample = sample.drop_columns("fields").append_column("fields", fields)
-        return describe(sample, counts)
+    def earlier_formats(self, own: Formats) -> Formats:
+        return (self.baseline.formats if self.baseline else {}) | own
 
     def manifest(self, extra: pa.Schema) -> Manifest:
         """Return a manifest for this request that lists no files yet."""

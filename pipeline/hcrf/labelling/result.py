@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from hcrf.drift.alarm import Alarm
 from hcrf.labelling.summary import ColumnGuess
+from hcrf.wide.failures import ValueCounts
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Labelling:
     unreadable: dict[str, str]  # This gives the reason for each file that could not be read.
     damaged: dict[str, str]  # And this for each file of which only the first rows could be.
     columns: list[ColumnGuess]  # These summarise the columns of flat tables.
+    values: list[ValueCounts]  # These say how each source fared in each typed column.
+    failing: list[ValueCounts]  # Too many of this run's values in these could not be read.
     alarms: list[Alarm]  # These say how sources differ from the baseline or from their pins.
     unmatched: list[str]  # These name the schema's source tables and pins that matched nothing.
     seconds: float
@@ -44,7 +47,9 @@ class Labelling:
 
     @property
     def needs_attention(self) -> bool:
-        return bool(self.unreadable or self.damaged or self.over_budget or self.alarms)
+        return bool(
+            self.unreadable or self.damaged or self.over_budget or self.failing or self.alarms
+        )
 
     @cached_property
     def table(self) -> pa.Table:
@@ -69,5 +74,7 @@ class Labelling:
         names += ["needs_attention", "over_budget", "unreadable", "damaged", "unmatched"]
         return {name: getattr(self, name) for name in names} | {
             "columns": [asdict(guess) for guess in self.columns],
+            "values": [asdict(v) | {"failed": v.failed, "advice": v.advice} for v in self.values],
+            "failing": [[v.source, v.column] for v in self.failing],
             "alarms": [asdict(alarm) for alarm in self.alarms],
         }

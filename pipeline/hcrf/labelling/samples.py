@@ -26,6 +26,8 @@ def _draw(folder: Folder, files: Mapping[str, Entry]) -> pa.Table:
     for file, entry in files.items():
         start = 0
         for table in read_parquet(*(folder / part.name for part in entry.parts)):
+            if "fields" not in table.column_names:  # The wide table alone has none to sample.
+                break
             numbers, start = np.arange(start, start + len(table)), start + len(table)
             sampler.add_rows(file, numbers, table["source"], with_names(table, entry.header))
     return sampler.sample()

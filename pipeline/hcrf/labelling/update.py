@@ -17,7 +17,6 @@ from hcrf.data.columns import unify
 from hcrf.data.tables import listing
 from hcrf.drift.sample import merge
 from hcrf.errors import HcrfError, InputError
-from hcrf.inference.labeller import Profiles
 from hcrf.labelling import work
 from hcrf.labelling.columns import OutputColumns
 from hcrf.labelling.files import Drafts, read_parquet, write_arrow
@@ -25,11 +24,14 @@ from hcrf.labelling.folder import PROFILES, REJECTS, SAMPLE, STAGING, Folder
 from hcrf.labelling.manifest import VERSION, Entry, Manifest, Stored
 from hcrf.labelling.moves import find_moves, readdress_rejects
 from hcrf.labelling.naming import part_name, rank_files
+from hcrf.labelling.nights import describe_night
 from hcrf.labelling.outcome import FileResults, Outcome, require_some
 from hcrf.labelling.profiles import load_profiles, save_profiles, store_name
 from hcrf.labelling.request import Request
 from hcrf.labelling.samples import sample_of
 from hcrf.labelling.source_settings import digest, settings_digest
+from hcrf.labelling.survey import survey
+from hcrf.wide.formats import stored_formats
 
 log = logging.getLogger("hcrf")
 
@@ -102,8 +104,14 @@ class Update:
 
     def _is_current(self, file: str, entry: Entry) -> bool:
         """A file that has left the input cannot be labelled again, so its rows stay as they are."""
-        now = self._files.get(file), settings_digest(self._request.schema, entry)
-        return file not in self._files or now == (entry.fingerprint, entry.settings)
+        request = self._request
+        now = self._files.get(file), settings_digest(request.schema, entry), request.table_digest
+        if file not in self._files and request.options.wide_only and entry.table != now[2]:
+            raise InputError(
+                f"The schema's types have changed, and {file} is not here to label again. Leave "
+                "out --keep-missing to drop its rows, or choose another --out."
+            )
+        return file not in self._files or now == (entry.fingerprint, entry.settings, entry.table)
 
     def _is_damaged(self, entry: Entry) -> bool:
         return any(stored.name in self._folder.damaged for stored in entry.stored)
@@ -115,10 +123,11 @@ class Update:
             extra = unify([extra, request.plan.extra_schema()])
         added = request.added_labels(old.added_labels if self._kept else ())
         columns = request.columns(extra, added)
-        results = self._label(cluster, columns)
+        job = self._prepare(cluster, columns)
+        results = self._label(cluster, job)
         self._set_aside_emptied(results)
         require_some([*results.entries, *self._kept], results.unreadable.items())
-        kept = self._carry_over(cluster, columns, results.unreadable)
+        kept = self._carry_over(cluster, job, results.unreadable)
         kept |= {f: readdress_rejects(folder, f, kept[f]) for f in self._moved & kept.keys()}
         ranks = rank_files(results.entries, {file: e.rank for file, e in old.files.items()})
         new = {
@@ -129,6 +138,7 @@ class Update:
                 content=request.plan.fingerprints[file],
                 size=request.plan.listed.get(file),
                 settings=settings_digest(request.schema, entry),
+                table=request.table_digest,
             )
             for file, entry in results.entries.items()
         }
@@ -141,13 +151,13 @@ class Update:
         manifest = replace(request.manifest(extra), files=files, unreadable=results.unreadable)
         outdated = not folder.manifest or old.version < VERSION or folder.damaged or self._moved
         if self._todo or outdated or (files, self._changes) != (old.files, []):
-            sources = request.describe(sample, [entry.sources for entry in files.values()])
+            sources = describe_night(request, files, [sample, samples[0]], old)
             others = self._others(sample, columns, manifest.rows_labelled)
             manifest = replace(manifest, sources=sources, others=others)
         else:
             manifest = replace(old, unreadable=results.unreadable)
         pins = request.pin_records(results.pins, old.pins)
-        manifest = replace(manifest, pins=pins, added_labels=added)
+        manifest = replace(manifest, pins=pins, added_labels=added, formats=job.formats)
         if manifest != folder.manifest:
             folder.publish(manifest)
         folder.clear(STAGING)
@@ -159,45 +169,52 @@ class Update:
             manifest,
             sample,
             new_files=new,
-            new_sample=samples[0],
             rows_reused=reused + results.rows_reused,
             read_labelled=partial(read_parquet, *parts),
             read_rejects=partial(read_parquet, *rejects),
             out=folder.location,
         )
 
-    def _label(self, cluster: Cluster, columns: OutputColumns) -> FileResults:
-        request, folder = self._request, self._folder
+    def _label(self, cluster: Cluster, job: work.Job) -> FileResults:
+        request, folder, columns = self._request, self._folder, job.columns
         results = FileResults(request.plan, self._todo)
-        profiles = self._profiles(cluster)
         if not self.units:
             return results
         staged, tasks = folder.sizes(STAGING), []
-        evidence = {name: xxhash.xxh3_64_hexdigest(profile) for name, profile in profiles.items()}
+        evidence = {
+            name: xxhash.xxh3_64_hexdigest(profile) for name, profile in job.profiles.items()
+        }
         tables = [(name, asdict(table)) for name, table in request.schema.sources.items()]
         job_digest = digest(
-            self._store, tables, evidence, columns.schema.serialize().to_pybytes().hex()
+            self._store,
+            tables,
+            evidence,
+            request.table_digest,
+            stored_formats(job.formats),
+            columns.schema.serialize().to_pybytes().hex(),
         )
         for unit in self.units:
             unit_digest = digest(job_digest, unit.file, self._todo[unit.file], unit.index)
             name = f"{STAGING}/{unit_digest}.done"
             tasks.append(work.UnitTask(unit, folder / name, name in staged))
-        job = request.job(profiles, columns)
         with closing(cluster.map(work.stage, tasks, job, folder / STAGING)) as receipts:
             results.gather(self.units, receipts, self._check_unchanged)
         return results
 
-    def _profiles(self, cluster: Cluster) -> Profiles:
-        """Return the stored profiles and those of new sources. Lost ones are built again."""
+    def _prepare(self, cluster: Cluster, columns: OutputColumns) -> work.Job:
+        """Find the profiles and formats, starting from any that are stored."""
         request, store = self._request, self._folder / self._store
         basis = {file: entry.fingerprint for file, entry in self._kept.items()} | self._todo
         settled = {source for entry in self._kept.values() for source in entry.sources}
         stored = load_profiles(store, basis, settled, request.schema)
-        if stored is not None and not self.units:
-            return stored
-        profiles = request.profiles(cluster, basis if stored is None else self._todo, stored or {})
-        save_profiles(store, profiles, basis, request.schema)
-        return profiles
+        files, earlier = (
+            basis if stored is None else self._todo,
+            request.earlier_formats(self._old.formats),
+        )
+        job = survey(request, cluster, files, columns, stored or {}, earlier)
+        if files or stored is None:
+            save_profiles(store, job.profiles, basis, request.schema)
+        return job
 
     def _set_aside_emptied(self, results: FileResults) -> None:
         """Count a file that has lost all its rows as unreadable, so that its earlier rows stay."""
@@ -218,13 +235,13 @@ class Update:
         return None if same else "it changed while it was being read."
 
     def _carry_over(
-        self, cluster: Cluster, columns: OutputColumns, unreadable: Collection[str]
+        self, cluster: Cluster, job: work.Job, unreadable: Collection[str]
     ) -> dict[str, Entry]:
         """Return the earlier output that is kept, after adding any new columns to it.
 
         The earlier rows of a file that has become unreadable are kept too.
         """
-        folder, before = self._folder, self._old.extra
+        folder, before, columns = self._folder, self._old.extra, job.columns
         failed = {f: e for f, e in self._intact.items() if f in unreadable}
         if failed and (self._changes or unify([columns.extra, before]) != columns.extra):
             raise HcrfError(
@@ -238,13 +255,19 @@ class Update:
             *self._request.taught.field_labels,
             *self._old.added_labels,
         }
+        table = self._request.table_digest
+        same_labels = same_labels and all(entry.table == table for entry in kept.values())
         if not kept or (before == columns.extra and same_labels and self._old.version == VERSION):
             return kept
         log.info("The output has new columns. Adding them to the earlier parts.")
         parts = [(folder / part.name, e.header) for e in kept.values() for part in e.parts]
-        with closing(cluster.map(work.widen, parts, before, columns, folder / STAGING)) as drafts:
+        with closing(
+            cluster.map(work.widen, parts, before, columns, job.formats, folder / STAGING)
+        ) as drafts:
             return {
-                file: replace(entry, parts=[draft for _ in entry.parts for draft in next(drafts)])
+                file: replace(
+                    entry, parts=[draft for _ in entry.parts for draft in next(drafts)], table=table
+                )
                 for file, entry in kept.items()
             }
 

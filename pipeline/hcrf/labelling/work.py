@@ -21,6 +21,8 @@ from hcrf.labelling.files import Drafts, is_intact, read_arrow, read_parquet, wr
 from hcrf.labelling.manifest import DamagedError, Stored, parse_stored
 from hcrf.labelling.options import LabelOptions
 from hcrf.schemas import Schema
+from hcrf.wide.failures import ValueCounts, add_up
+from hcrf.wide.formats import Formats
 from hcrf_core.base.threads import in_order
 from hcrf_core.model import CoreModel
 
@@ -38,6 +40,13 @@ class Job:
     options: LabelOptions
     columns: OutputColumns
     schema: Schema
+    formats: Formats
+
+    def labeller(self) -> Labeller:
+        options = self.options
+        return Labeller(
+            self.model, self.profiles, options.min_confidence, options.top_k, self.schema
+        )
 
 
 @dataclass
@@ -52,6 +61,7 @@ class Receipt:
     pins: Sightings = field(default_factory=dict)
     skipped: dict[str, int] = field(default_factory=dict)
     damage: str | None = None  # This says why only the file's first rows could be read.
+    values: list[ValueCounts] = field(default_factory=list)
     failure: str | None = None  # This says why the file could not be read to its end.
     reused: bool = False  # An earlier run did the work.
 
@@ -82,8 +92,9 @@ def _earlier_receipt(location: str, staging: str) -> Receipt | None:
         parts, rejects = parse_stored(note["parts"]), parse_stored(note["rejects"])
         if all(is_intact(f"{staging}/{stored.draft}", stored) for stored in parts + rejects):
             pins = parse_sightings(note.get("pins", {}))
+            values = [ValueCounts(**each) for each in note.get("values", [])]
             counts = note["header"], note["sources"], parts, rejects, pins, note.get("skipped", {})
-            return Receipt(sample, *counts, note.get("damage"), reused=True)
+            return Receipt(sample, *counts, note.get("damage"), values, reused=True)
     return None
 
 
@@ -98,25 +109,27 @@ def label_in_memory(unit: Unit, job: Job) -> tuple[Receipt, list[pa.Table], list
 def _label(
     unit: Unit, job: Job, write: Callable[[pa.Table], None], reject: Callable[[pa.Table], None]
 ) -> Receipt:
-    labeller = Labeller(
-        job.model, job.profiles, job.options.min_confidence, job.options.top_k, job.schema
-    )
+    labeller, values = job.labeller(), list[ValueCounts]()
     sampler, header, damage = DriftSampler(), None, None
     skipped: Counter[str] = Counter()
     sources: Counter[str] = Counter()
     pins: Sightings = {}
 
-    def label(rows: Rows) -> tuple[Rows, pa.Table]:
-        return rows, labeller.label(as_table(rows)) if len(rows) else None
+    def label(rows: Rows) -> tuple[Rows, pa.Table, pa.Table, list[ValueCounts]]:
+        if not len(rows):
+            return rows, None, None, []
+        labelled = labeller.label(as_table(rows))
+        return rows, labelled, *job.columns.join(rows, labelled, job.formats)
 
     try:
-        for rows, labelled in in_order(label, unit.read()):
+        for rows, labelled, output, counted in in_order(label, unit.read()):
             skipped.update(rows.skipped)
             if rows.rejects:
                 damage = next((each.reason for each in rows.rejects if each.ends_file), damage)
                 reject(_as_table(rows.rejects))
             if len(rows):
-                write(job.columns.join(rows, labelled))
+                write(output)
+                values = add_up(values + counted)
                 sampler.add_rows(rows.file, rows.numbers, rows.source, labelled)
                 add_sightings(pins, sight_pins(as_table(rows), job.schema))
                 header = header or rows.header
@@ -125,7 +138,9 @@ def _label(
                 count_sources(sources, dict(zip(names, counts, strict=True)))
     except InputError as error:
         return Receipt(merge([]), failure=str(error).removeprefix(f"{unit.file}: "))
-    return Receipt(sampler.sample(), header, dict(sources), [], [], pins, dict(skipped), damage)
+    return Receipt(
+        sampler.sample(), header, dict(sources), [], [], pins, dict(skipped), damage, values
+    )
 
 
 def count_sources(total: Counter[str], more: dict[str, int]) -> None:
@@ -146,11 +161,15 @@ def _as_table(rejects: list[Reject]) -> pa.Table:
 
 
 def widen(
-    part: tuple[str, list[str] | None], before: pa.Schema, columns: OutputColumns, staging: str
+    part: tuple[str, list[str] | None],
+    before: pa.Schema,
+    columns: OutputColumns,
+    formats: Formats,
+    staging: str,
 ) -> list[Stored]:
     """Rewrite a part in today's columns. `part` is its location and its input file's header."""
     location, header = part
     with Drafts(staging, columns.schema) as drafts:
         for table in read_parquet(location):
-            drafts.write(columns.widen(with_names(table, header), before))
+            drafts.write(columns.widen(with_names(table, header), before, formats))
     return drafts.written

@@ -4,7 +4,7 @@ import difflib
 import os
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import fields
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -137,7 +137,7 @@ def _require_known(keys: Keys, known: Collection[str], word: str | None = None) 
 
 def _value(keys: Keys, value: Any, annotation: Any) -> Any:
     """The value as the dataclass field with this annotation holds it."""
-    if get_origin(annotation) is tuple:
+    if get_origin(annotation) in (tuple, Sequence):
         items = value if isinstance(value, list | tuple) else [value]
         return tuple(_text(keys, item) for item in items)
     if get_origin(annotation) is Mapping:

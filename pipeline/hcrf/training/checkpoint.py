@@ -69,6 +69,7 @@ class SavedState:
     iteration: int = 0
     run_id: str | None = None
     weights: Floats | None = None
+    is_old: bool = False  # Whether release 0.1.0 began the run.
 
 
 class Checkpoint:
@@ -90,15 +91,22 @@ class Checkpoint:
         if facts["job"] != self._job:
             log.info("%s is for other data or settings; starting afresh.", self._path)
             return SavedState()
-        return SavedState(facts["iteration"], facts["run_id"], arrays["weights"])
+        return SavedState(
+            facts["iteration"], facts["run_id"], arrays["weights"], facts.get("old", True)
+        )
 
     def offer(self, iteration: int, run_id: str | None, weights: Floats) -> None:
         """Save if a save is due or the run's id has changed. A failure to save is only logged."""
         run_id, now = run_id or self.saved.run_id, time.monotonic()
         if now < self._due and run_id == self.saved.run_id:
             return
-        self.saved = SavedState(iteration, run_id, weights)
-        facts = {"job": self._job, "iteration": iteration, "run_id": run_id}
+        self.saved = SavedState(iteration, run_id, weights, self.saved.is_old)
+        facts = {
+            "job": self._job,
+            "iteration": iteration,
+            "run_id": run_id,
+            "old": self.saved.is_old,
+        }
         try:
             storage.write_bytes(self._path, archive.dump("checkpoint", facts, {"weights": weights}))
             self._due = now + max(1.0, _PAUSE * (time.monotonic() - now))

@@ -218,7 +218,7 @@ class _Folds:
         for source in self.sources:
             name = f"hold out {source}" + (f" ({trial})" if trial else "")
             with parent.child(name, params | {"held_out": source}) as run:
-                fitter, monitor = Fitter(self.shards, settings, source), Monitor(run)
+                fitter, monitor = Fitter(self.shards, settings, source, self.schema), Monitor(run)
                 learnt = learn(
                     fitter, features, monitor, self.init, self.adapt, vectors, self.schema
                 )

@@ -15,6 +15,7 @@ from hcrf.cluster import Shards
 from hcrf.cluster.in_process import InProcessCluster
 from hcrf.data import limits
 from hcrf.errors import HcrfError, InputError
+from hcrf.schemas import Schema
 from hcrf.settings.training import Settings
 from hcrf.training.shard import Shard
 from hcrf.training.summary import DataSummary
@@ -51,11 +52,25 @@ class Fit:
 
 
 class Fitter:
-    """Loads the shards, and then fits any number of models to their rows."""
+    """Loads the shards, and then fits any number of models to their rows.
 
-    def __init__(self, shards: Shards, settings: Settings, held_out: str | None = None) -> None:
+    schema: its patterns give spans to the fields that they match.
+    gaps: learn a `GAP` state after each token label. Weights of release 0.1.0 have none.
+    """
+
+    def __init__(
+        self,
+        shards: Shards,
+        settings: Settings,
+        held_out: str | None = None,
+        schema: Schema | None = None,
+        gaps: bool = True,
+    ) -> None:
+        labels = schema.labels if schema else {}
+        patterns = {name: label.parts for name, label in labels.items() if label.parts}
+        gaps = gaps and settings.features != "paper" and settings.structure == "chain"
         self.shards, self.settings, self.summary = shards, settings, DataSummary()
-        for summary in shards.configure("load", settings.segment, held_out):
+        for summary in shards.configure("load", settings.segment, held_out, patterns, gaps):
             self.summary.add(summary)
         self._encoded: WeightLayout | None = None
         self._entropy_weight = 0.0

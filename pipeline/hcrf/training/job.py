@@ -29,6 +29,7 @@ from hcrf.training.procedure import LearntModel, learn
 from hcrf.training.recording import log_result, register_model
 from hcrf.training.shard import Shard
 from hcrf.training.summary import DataSummary
+from hcrf_core.model import CoreModel
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,9 @@ def train(
             cluster.check_visible(read_by_workers)
             run.set_tags({"workers": cluster.workers})
             with cluster.hold(Shard, inputs.shard_arguments(cluster.workers)) as shards:
-                fitter = Fitter(shards, settings)
+                fitter = Fitter(
+                    shards, settings, None, known, not _from_first_release(start, checkpoint)
+                )
                 fitter.summary.warn_of_lost_spans()
                 labels = list(fitter.summary.labels.fields)
                 monitor = Monitor(
@@ -120,6 +123,13 @@ def train(
                 )
         result = _finish(learnt, fitter.summary, monitor, checkpoint, out, register)
     return replace(result, run_id=run.id)  # Only now is MLflow sure to have answered.
+
+
+def _from_first_release(start: CoreModel | None, checkpoint: Checkpoint | None) -> bool:
+    """Whether training goes on from weights of release 0.1.0, whose states it must keep."""
+    return bool(
+        (start and "vectors" not in start.about) or (checkpoint and checkpoint.saved.is_old)
+    )
 
 
 def _finish(

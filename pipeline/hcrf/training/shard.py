@@ -12,11 +12,12 @@ import pyarrow as pa
 from hcrf.cluster.in_process import InProcessCluster
 from hcrf.data import FIELDS
 from hcrf.data.arrays import lists, to_numpy
-from hcrf.data.sampling import sample
+from hcrf.data.sampling import by_source, sample
 from hcrf.data.tables import column, from_source, keep, locate_row, number, regroup, to_batch
 from hcrf.errors import InputError
 from hcrf.inference.labeller import Labeller, build_profiles
 from hcrf.inference.output import to_arrow
+from hcrf.training.parts import Patterns, with_parts
 from hcrf.training.summary import (
     ROWS_NAMED,
     SAMPLE_ROWS,
@@ -57,16 +58,19 @@ class Shard:
         self._gold_fields: list[LabelledFields] = []
         self._pseudo_labelled: list[LabelledFields] = []
         self._held_out: str | None = None
-        self._segment = False
+        self._segment = self._gaps = False
 
-    def load(self, segment: bool, held_out: str | None = None) -> DataSummary:
-        """Read the labelled rows, except those of one source."""
+    def load(
+        self, segment: bool, held_out: str | None, patterns: Patterns, gaps: bool
+    ) -> DataSummary:
+        """Read the labelled rows, except those of one source. See `Fitter` for the rest."""
         self._gold_fields, self._pseudo_labelled = [], []
         self._segment, self._held_out, summary = segment, held_out, DataSummary()
-        tables: Iterable[pa.Table] = self._tables()
+        self._gaps = gaps
+        tables: Iterable[pa.Table] = (with_parts(table, patterns) for table in self._tables())
         if held_out is not None:
             tables = (keep(table, ~from_source(table, held_out)) for table in tables)
-        read = partial(_read_batch, segment=segment)
+        read = partial(_read_batch, segment=segment, gaps=gaps)
         for gold_fields, part in in_order(read, regroup(tables, _BATCH_TEXT)):
             self._gold_fields += gold_fields
             summary.add(part)
@@ -126,7 +130,7 @@ class Shard:
         self._pseudo_labelled = []
         for rows in self.sample_target() if model else ():
             assert model
-            profiles = build_profiles(InProcessCluster(), model, [[rows]])
+            profiles = build_profiles(InProcessCluster(), model, dict(by_source(rows)))
             labelled = Labeller(model, profiles, _PSEUDO_LABEL_CONFIDENCE).label(rows)
             rows = rows.set_column(0, "fields", labelled["fields"])
             if model.graph.segment:  # Boundaries cannot be left unlabelled, so drop unsure rows.
@@ -134,7 +138,7 @@ class Shard:
                     rows, to_numpy(column(labelled, "confidence")) >= _PSEUDO_LABEL_CONFIDENCE
                 )
             for table in regroup([_with_labels(rows)], _BATCH_TEXT):
-                self._pseudo_labelled.append(_gold_fields_of(table, model.graph.segment)[1])
+                self._pseudo_labelled.append(_gold_fields_of(table, self._segment, self._gaps)[1])
         return sum(len(gold_fields.rows) - 1 for gold_fields in self._pseudo_labelled)
 
     def _target_tables(self) -> Iterator[pa.Table]:
@@ -161,12 +165,14 @@ class Shard:
             yield gold_fields.renumbered(states.field_labels, states.token_labels)
 
 
-def _read_batch(table: pa.Table, segment: bool) -> tuple[list[LabelledFields], DataSummary]:
+def _read_batch(
+    table: pa.Table, segment: bool, gaps: bool
+) -> tuple[list[LabelledFields], DataSummary]:
     """Return the table's labelled fields, if it has any, and its summary."""
     rows_read, table = len(table), _with_labels(table)
     if not len(table):
         return [], DataSummary(rows_read)
-    batch, gold_fields = _gold_fields_of(table, segment)
+    batch, gold_fields = _gold_fields_of(table, segment, gaps)
     names, sources = number(column(table, "source"))
     counts = np.bincount(sources + 1).tolist()
     lost = batch.rows.searchsorted(gold_fields.lost_spans[:ROWS_NAMED], "right") - 1
@@ -180,13 +186,14 @@ def _read_batch(table: pa.Table, segment: bool) -> tuple[list[LabelledFields], D
     )
 
 
-def _gold_fields_of(table: pa.Table, segment: bool) -> tuple[Batch, LabelledFields]:
+def _gold_fields_of(table: pa.Table, segment: bool, gaps: bool) -> tuple[Batch, LabelledFields]:
     batch = to_batch(table, labelled=True)
     try:
         tokens, located = locate_fields(batch, segment=segment)
     except RowError as error:
         raise InputError(f"{locate_row(table, error.row)}: {error}.") from None
-    return batch, find_labelled_fields(batch, tokens.strings, located)
+    found = find_labelled_fields(batch, tokens.strings, located)
+    return batch, found.with_gaps() if gaps else found
 
 
 def _as_raw(table: pa.Table) -> pa.Table:

@@ -159,3 +159,54 @@ def test_a_night_in_mlflow_has_examples_only_when_asked(model, baseline, tmp_pat
             table = Path(client.download_artifacts(result.run_id, "alarms.json", ".")).read_text()
             assert json.loads(table)["data"][0][:2] == ["bravo", "position 3"]
             assert ("SECRET" in table) == asked
+
+
+def people(rows=60, height="Height (cm)", scale=1.0, form="{m}/{d}/2020", seed=0, order=1):
+    rng = random.Random(seed)
+    lines = [("Born", height, "Town")]
+    for _ in range(rows):
+        born = form.format(m=rng.randint(1, 12), d=rng.randint(1, 28))
+        lines.append(
+            (born, str(round(scale * rng.uniform(150, 200))), rng.choice(["Reno", "Troy"]))
+        )
+    return "".join(",".join(line[::order]) + "\n" for line in lines)
+
+
+def save(name, content):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(content)
+
+
+@pytest.mark.parametrize(
+    ("change", "kinds"),
+    [
+        ({"order": -1}, set()),
+        ({"scale": 1.2}, set()),
+        ({"height": "Weight (lb)"}, {"empty"}),
+        ({"scale": 3}, {"range"}),
+        ({"form": "{d}/{m}/2020"}, {"order"}),
+        ({"rows": 16}, {"shrunk"}),
+    ],
+)
+def test_named_columns_are_compared_by_name_range_and_order(model, change, kinds):
+    save("a/people.csv", people())
+    save("b/people.csv", people(seed=1, **change))
+    hcrf.label("a", model, "first")
+    assert {
+        k for alarm in hcrf.label("b", model, baseline="first").alarms for k in alarm.kinds
+    } == kinds
+
+
+def test_a_growing_output_compares_each_night_with_the_one_before(model):
+    def night(day, other=True, **change):
+        save(f"in/2027-01-0{day}/people.csv", people(seed=day, **change))
+        if other:
+            save(f"in/2027-01-0{day}/other.csv", people(seed=day))
+        return [(a.source, *a.kinds) for a in hcrf.label("in", model, "out", baseline="out").alarms]
+
+    for day in (1, 2, 3):
+        save(f"in/2026-12-0{day}/people.csv", people(seed=day))
+    assert night(1) == night(2) == []
+    assert night(3, scale=3) == [("people", "range")]
+    assert night(4, scale=3) == []
+    assert night(5, other=False, scale=3, rows=10) == [("other", "vanished"), ("people", "shrunk")]
