@@ -108,7 +108,7 @@ class CoreModel:
         design, vocabulary = self.layout.design, self.layout.vocabulary
         facts = {
             "graph": asdict(design.graph),
-            "features": asdict(design.features),
+            "features": {k: v for k, v in asdict(design.features).items() if v or k != "vectors"},
             "field_labels": design.states.field_labels,
             "token_labels": design.states.token_labels,
             "dense": vocabulary.dense,
@@ -136,8 +136,8 @@ class CoreModel:
                 "repeats": reference.repeats,
                 "trust": reference.trust,
             }
-        if self.vectors:
-            more_facts, more_arrays = self.vectors.stored()
+        if vectors := self.vectors or design.vectors:
+            more_facts, more_arrays = vectors.stored()
             facts, arrays = facts | more_facts, {**arrays, **more_arrays}
         if self.columns:
             more_facts, more_arrays = self.columns.stored()
@@ -151,7 +151,8 @@ class CoreModel:
         facts, arrays = archive.load("model", content)
         (field_of, token_of), added = arrays["states"], facts.get("added_labels", 0)
         states = States(facts["field_labels"], facts["token_labels"], field_of, token_of, added)
-        design = Design(Graph(**facts["graph"]), FeatureSet(**facts["features"]), states)
+        vectors = WordVectors.restored(facts, arrays) if "vectors" in facts else None
+        design = Design(Graph(**facts["graph"]), FeatureSet(**facts["features"]), states, vectors)
         vocabulary = Vocabulary(
             arrays["keys"],
             arrays["counts"],
@@ -167,7 +168,6 @@ class CoreModel:
                 arrays["likeness_keys"], arrays["likeness_ratios"].astype(float)
             )
             reference = Reference(similarity, arrays["repeats"], facts["order"], arrays["trust"])
-        vectors = WordVectors.restored(facts, arrays) if "vectors" in facts else None
         columns = ColumnModel.restored(facts, arrays, vectors) if "columns" in facts else None
         layout = WeightLayout(design, vocabulary)
         model = cls(layout, arrays["weights"], reference, facts["about"], vectors, columns)

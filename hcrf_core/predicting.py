@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcrf_core.base.arrays import Floats, Ints, sigmoid
+from hcrf_core.base.arrays import Ints, offsets_of
 from hcrf_core.crf.decoding import SplitRows, decode_raw
 from hcrf_core.crf.prediction import Prediction
 from hcrf_core.model import CoreModel
@@ -22,7 +22,7 @@ class Decoded(NamedTuple):
     """A prediction before it is calibrated."""
 
     prediction: Prediction
-    signs: Floats | None  # What its trust is a function of, if that was asked for.
+    signs: confidence.Signs | None  # What its trust is a function of, if that was asked for.
     evidence: Evidence | None = None
 
 
@@ -49,16 +49,18 @@ def predict(
     prediction, signs, evidence = decode(model, batch, raw, profile, k, judged, pinned)
     if signs is None and evidence is None:
         return prediction
-    trust, unknown = np.ones(len(prediction.fields.labels)), None
+    trust, rows, unknown = np.ones(len(prediction.fields.labels)), None, None
     if reference and signs is not None:
-        trust = sigmoid(signs @ reference.trust[: signs.shape[1]])
+        trust, rows = confidence.trust_of(reference.trust, signs)
+    if evidence or pinned is not None:
+        trust, rows = np.minimum(trust, 1.0), None
     if evidence:
         trust += evidence.share * (evidence.known - trust)
         unknown = evidence.share * evidence.unknown if model.finds_unknown else None
     if pinned is not None:
         free = pinned[prediction.origin] == FREE
         trust, unknown = np.where(free, trust, 1.0), None if unknown is None else unknown * free
-    return replace(confidence.discount(prediction, trust), unknown=unknown)
+    return replace(confidence.discount(prediction, trust, rows), unknown=unknown)
 
 
 def decode(
@@ -97,5 +99,10 @@ def decode(
     else:
         rows = reference.similarity.rows(described).take(split.sequence_of, axis=1)
         own = split.log_probabilities[split.sequence_of, best.labels]
-    signs = confidence.signs(reference.similarity.to_one(rows, best.labels), own)
+    before = offsets_of(np.asarray(prediction.known))
+    known = (before[best.stops] - before[best.firsts]) / np.maximum(best.stops - best.firsts, 1)
+    similarity = reference.similarity.to_one(rows, best.labels)
+    signs = confidence.Signs(
+        best.confidences, similarity, own, known, best.offsets, prediction.confidences
+    )
     return Decoded(prediction, signs, evidence)

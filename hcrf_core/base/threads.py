@@ -95,3 +95,10 @@ def _until_abandoned(items: Iterable[Any]) -> Iterator[Any]:
         if any(event.is_set() for event in _abandoned.get()):
             raise CancelledError
         yield item
+
+
+def one_blas_thread() -> Any:
+    """Return a context in which sums of products do not depend on the number of cores."""
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1)

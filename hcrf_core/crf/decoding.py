@@ -60,6 +60,7 @@ class SplitRows(LexedRows):
         analysis = design.featurizer.analyse(tokens)
         S, F = potentials.tokens.width, len(design.states.field_labels)
         encoded = encode(potentials.layout, analysis)
+        self._known = encoded.known()
         scores = potentials.scores(
             encoded, potentials.type_scores(encoded), np.arange(len(tokens.starts))
         )
@@ -114,7 +115,14 @@ class SplitRows(LexedRows):
         )
         tokens, where = self.tokens, (located.origin, self._char_starts)
         return Prediction(
-            tokens, best, confidences, token_labels, token_confidences, ranked[1:], *where
+            tokens,
+            best,
+            confidences,
+            token_labels,
+            token_confidences,
+            ranked[1:],
+            *where,
+            known=self._known,
         )
 
 
@@ -150,7 +158,14 @@ def decode_raw(potentials: Potentials, batch: Batch, k: int = 1) -> Prediction:
     ranked = [
         (_fields(rows, labels[r], field_confidences[r]), probabilities[:, r]) for r in range(k)
     ]
-    return Prediction(analysis.tokens, *ranked[0], token_labels, token_confidences, ranked[1:])
+    return Prediction(
+        analysis.tokens,
+        *ranked[0],
+        token_labels,
+        token_confidences,
+        ranked[1:],
+        known=encoded.known(),
+    )
 
 
 def _fields(rows: Ints, labels: Ints, confidences: Floats) -> Fields:

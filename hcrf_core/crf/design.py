@@ -11,6 +11,7 @@ from hcrf_core.base.simd import padded
 from hcrf_core.crf.states import States
 from hcrf_core.features.featurizer import Analysis, Featurizer
 from hcrf_core.features.templates import FeatureSet
+from hcrf_core.features.word_vectors import WordVectors
 from hcrf_core.lattice.segment_graph import Segments
 
 Structure = Literal["fields", "tokens", "chain"]
@@ -51,6 +52,7 @@ class Design:
     graph: Graph
     features: FeatureSet
     states: States
+    vectors: WordVectors | None = None  # Needed if the feature set has real-valued features.
 
     @cached_property
     def featurizer(self) -> Featurizer:

@@ -10,6 +10,7 @@ from hcrf_core.base.jit import kernel
 from hcrf_core.crf.layout import WeightLayout
 from hcrf_core.crf.sparse_weights import AHEAD
 from hcrf_core.features.featurizer import Analysis
+from hcrf_core.features.real_valued import RealFeatures, real_features
 
 _TOKENS_AT_ONCE = 2000  # So that the keys stay in the processor's cache.
 
@@ -33,6 +34,14 @@ class Encoded(NamedTuple):
 
     types: FeatureLists
     tokens: FeatureLists
+    real: list[RealFeatures]  # One for each entry of `FeatureSet.vectors`.
+
+    def known(self) -> Ints:
+        """Count each token's features that are in the vocabulary."""
+        by_type, by_token = (
+            np.diff(x.bounds[:, 0] + x.bounds[:, 1]) for x in (self.types, self.tokens)
+        )
+        return by_type[self.tokens.base].astype(np.int64) + by_token
 
 
 def encode(layout: WeightLayout, analysis: Analysis) -> Encoded:
@@ -44,6 +53,7 @@ def encode(layout: WeightLayout, analysis: Analysis) -> Encoded:
     return Encoded(
         _look_up(layout, analysis, own, examples, groups[:0], np.zeros_like(examples)),
         _look_up(layout, analysis, context, np.arange(size), groups, analysis.token_types),
+        real_features(layout.design.features.vectors, layout.design.vectors, analysis),
     )
 
 

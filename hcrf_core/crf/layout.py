@@ -1,7 +1,7 @@
 """The layout of the weight vector: feature weights first, then link weights.
 
-*Link* weights are those that no token feature multiplies: transitions, starts and ends, label
-pairs, and the features of whole segments.
+*Link* weights are those that no feature of the vocabulary multiplies: transitions, starts and ends,
+label pairs, the features of whole segments and, last of all, the real-valued features.
 """
 
 from dataclasses import dataclass
@@ -41,6 +41,7 @@ class LinkWeights(NamedTuple):
     field_end: Floats  # (F,)
     field_step: Floats  # (F, F): equation 5
     segment: Floats  # (exact lengths + matchers, F)
+    vector: Floats  # (the components of all real-valued features, tags)
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,12 @@ class WeightLayout:
 
     @cached_property
     def size(self) -> int:
-        return self.feature_weights + int(self._ties[0].max()) + 1
+        return self.feature_weights + int(self._ties[0].max()) + 1 + self.vector_weights
+
+    @property
+    def vector_weights(self) -> int:
+        """The number of weights of real-valued features."""
+        return sum(self.design.features.vectors.values()) * len(self.design.tags)
 
     @cached_property
     def sparse_index(self) -> SparseIndex:
@@ -68,15 +74,17 @@ class WeightLayout:
     def unpack(self, weights: Floats) -> LinkWeights:
         """Spread the links' weights over their arrays; a link that the graph lacks scores 0."""
         ties, shapes, offsets = self._ties
-        flat = np.append(weights[self.feature_weights :], 0.0)[ties]
-        return LinkWeights(
-            *(flat[offsets[i] : offsets[i + 1]].reshape(s) for i, s in enumerate(shapes))
-        )
+        links, vector = np.split(weights, [self.feature_weights, self.size - self.vector_weights])[
+            1:
+        ]
+        flat = np.append(links, 0.0)[ties]
+        parts = [flat[offsets[i] : offsets[i + 1]].reshape(s) for i, s in enumerate(shapes)]
+        return LinkWeights._make([*parts, vector.reshape(-1, len(self.design.tags)).copy()])
 
     def pack(self, gradients: LinkWeights) -> Floats:
         """Sum the gradients of entries that share a link weight: the transpose of `unpack`."""
-        flat = np.concatenate([part.ravel() for part in gradients])
-        return np.bincount(self._ties[0] + 1, flat)[1:]
+        flat = np.concatenate([part.ravel() for part in gradients[:-1]])
+        return np.append(np.bincount(self._ties[0] + 1, flat)[1:], gradients.vector)
 
     @cached_property
     def _ties(self) -> tuple[Ints, list[tuple[int, ...]], Ints]:
@@ -128,12 +136,17 @@ class WeightLayout:
             [segment_features, fields],
         ]
         names: dict[int, WeightName] = {}
-        for i, part in enumerate(LinkWeights._fields):
+        for i, part in enumerate(LinkWeights._fields[:-1]):
             entries = ties[offsets[i] : offsets[i + 1]].reshape(shapes[i])
             for at in np.argwhere(entries >= 0).tolist():
                 labels = (name for axis, j in zip(axes[i], at, strict=True) for name in axis[j])
                 names[entries[tuple(at)]] = (part, *labels)
-        return [names[i] for i in range(len(names))]
+        return [names[i] for i in range(len(names))] + [
+            ("vector", term, str(component), *tag)
+            for term, components in self.design.features.vectors.items()
+            for component in range(components)
+            for tag in self.design.tags
+        ]
 
     def matching(self, other: "WeightLayout") -> Ints:
         """For each weight, the one of the same name in `other`, or -1."""

@@ -39,6 +39,7 @@ class Prediction:
     # Each field's probability of being none of the labels, if the model can tell. `fields` still
     # holds the best of the known labels.
     unknown: Floats | None = None
+    known: Ints | None = None  # By lexed token: how many of its features training has seen.
 
     def left_alone(self, min_confidence: float | None) -> Bools:
         """Flag the fields that get no label.

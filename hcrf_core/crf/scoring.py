@@ -7,8 +7,9 @@ import numpy as np
 from hcrf_core.base.arrays import Floats, Ints
 from hcrf_core.base.jit import helper, kernel, unsigned_range
 from hcrf_core.base.simd import WIDTH, Vector, aligned, load, prefetch, store
+from hcrf_core.crf import real_scoring
 from hcrf_core.crf.encoding import Encoded, FeatureLists
-from hcrf_core.crf.layout import LinkWeights, WeightLayout
+from hcrf_core.crf.layout import WeightLayout
 from hcrf_core.crf.sparse_weights import (
     AHEAD,
     SparseIndex,
@@ -51,6 +52,7 @@ class Potentials:
         dense[len(full) :] = 0.0
         expand_weights(layout.sparse_index, weights, dense.reshape(-1))
         self._table = WeightTable(dense, weights, layout.sparse_index)
+        self._real = parts.vector @ output_tags.T
 
     def field_chain(self, strength: float) -> Chain:
         """The field chain with its scores multiplied by `strength`."""
@@ -61,16 +63,21 @@ class Potentials:
         return self._chains[strength]
 
     def type_scores(self, encoded: Encoded) -> Floats:
-        """Return the (token types, outputs) scores of the features that read only the token."""
-        return self._scores(encoded.types, self._bias, np.arange(len(encoded.types.base)))
+        """Return the (token types, outputs) scores of the features that read only the token.
+
+        Further rows hold the scores of real-valued features; see `real_scoring.py`.
+        """
+        types = np.arange(len(encoded.types.base))
+        out = aligned(real_scoring.table_rows(encoded), self._bias.shape[1])
+        _score(self._table, encoded.types, types, self._bias, out)
+        real_scoring.fill_table(encoded, self._real, out)
+        return out
 
     def scores(self, encoded: Encoded, type_scores: Floats, tokens: Ints) -> Floats:
         """Return the (tokens, outputs) scores: those of each token's type plus its context."""
-        return self._scores(encoded.tokens, type_scores, tokens)
-
-    def _scores(self, lists: FeatureLists, base: Floats, items: Ints) -> Floats:
-        out = aligned(len(items), base.shape[1])
-        _score(self._table, lists, items, base, out)
+        out = aligned(len(tokens), type_scores.shape[1])
+        _score(self._table, encoded.tokens, tokens, type_scores, out)
+        real_scoring.add_to_tokens(encoded, type_scores, tokens, out)
         return out
 
 
@@ -83,6 +90,7 @@ class Gradient:
         self._table = WeightTable(dense, np.zeros(layout.size), layout.sparse_index)
         self.parts = layout.unpack(self._table.sparse)
         self._bias = aligned(1, outputs, value=0.0)
+        self._real = np.zeros((len(self.parts.vector), outputs))
 
     def add_scores(
         self, encoded: Encoded, by_type: Floats, tokens: Ints, marginals: Floats
@@ -92,9 +100,12 @@ class Gradient:
         They are also summed by token type in `by_type`, which goes to `add_types` at the end.
         """
         _scatter(self._table, encoded.tokens, tokens, by_type, marginals)
+        real_scoring.add_to_table(encoded, by_type, tokens, marginals)
 
     def add_types(self, encoded: Encoded, by_type: Floats) -> None:
-        _scatter(self._table, encoded.types, np.arange(len(by_type)), self._bias, by_type)
+        types = np.arange(len(encoded.types.base))
+        _scatter(self._table, encoded.types, types, self._bias, by_type)
+        real_scoring.add_to_gradient(encoded, self._real, by_type)
 
     def add_token_links(self, counts: Counts) -> None:
         parts = self.parts
@@ -109,7 +120,10 @@ class Gradient:
         dense, full = self._table.dense, layout.dense_part(gradient)
         np.matmul(dense[: len(full)], layout.design.output_tags.astype(float), out=full)
         collect_gradient(layout.sparse_index, gradient, dense.reshape(-1))
-        parts = LinkWeights(self._bias[0, : len(self.parts.pair)], *self.parts[1:])
+        parts = self.parts._replace(
+            pair=self._bias[0, : len(self.parts.pair)],
+            vector=self._real @ layout.design.output_tags,
+        )
         gradient[layout.feature_weights :] = layout.pack(parts)
         return gradient
 

@@ -27,7 +27,7 @@ NAMES = (
     "num_length", "before_decimal", "after_decimal", "negative",
     "starting_digit", "unit_digit", "tenth_digit",
     # Attributes that the paper does not have.
-    "magnitude", "leading_digits", "short_number", "length",
+    "magnitude", "leading_digits", "first_digits", "short_number", "length",
     "text", "lower", "prefix1", "prefix2", "prefix3", "prefix4",
     "suffix1", "suffix2", "suffix3", "suffix4", "shape", "brief", "form", "outline",
 )
@@ -35,7 +35,7 @@ NAMES = (
     _ALPHA_LENGTH, _STARTS_WITH_ALPHA, _CAPITALIZED, _ALL_UPPERCASE, _ALPHA_ID, _SYMBOL,
     _NUM_LENGTH, _BEFORE_DECIMAL, _AFTER_DECIMAL, _NEGATIVE,
     _STARTING_DIGIT, _UNIT_DIGIT, _TENTH_DIGIT,
-    _MAGNITUDE, _LEADING_DIGITS, _SHORT_NUMBER, _LENGTH,
+    _MAGNITUDE, _LEADING_DIGITS, _FIRST_DIGITS, _SHORT_NUMBER, _LENGTH,
     _TEXT, LOWER_CASE, _PREFIX1, _, _, _,
     _SUFFIX1, _, _, _, _SHAPE, _BRIEF, _FORM, _OUTLINE,
 ) = range(len(NAMES))
@@ -156,8 +156,12 @@ def _write_number(attribute: int, classes: Ints, folds: Ints, negative: bool, ou
     # The whole part with all but its first one or two digits blanked: 1998 is 1### or 19##.
     kept = 1 if attribute == _MAGNITUDE else 2
     size = first + min(before, 12)
+    at = 0
     for i in range(size):
-        out[i] = folds[i] if i < first + kept else ord("#")
+        # `leading_digits` takes a thousands separator for a digit, and `first_digits` does not.
+        at += int(attribute == _FIRST_DIGITS and first < i < first + kept and classes[at] != DIGIT)
+        out[i] = folds[at] if i < first + kept else ord("#")
+        at += 1
     return size
 
 

@@ -32,6 +32,8 @@ class FeatureSet:
     gazetteers: Mapping[str, Sequence[str]] = field(default_factory=dict)
     patterns: Mapping[str, str] = field(default_factory=dict)
     any_of: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # The real-valued features: whose word vector each reads, and how many of its components.
+    vectors: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def place_names(self) -> list[str]:

@@ -19,6 +19,7 @@ MAX_COLUMNS = 512
 NO_COLUMN = -1
 _MAX_CELLS = 1 << 21  # Fields times columns, in one step of the work.
 _ROWS_TO_COMPARE = 5  # A column needs this many values to show that it has moved or changed.
+_STABLE = 0.15  # The values of a real layout are at least this much like their columns, in nats.
 _MOVED = 0.15  # A column has moved if it is this much more like another than itself, in nats.
 
 
@@ -148,6 +149,11 @@ class FoundLayout(NamedTuple):
     members: Floats  # (fields, columns): each field's probability of each column
     similarity: Floats  # (fields, columns), with each field left out of its own column
 
+    @property
+    def stability(self) -> float:
+        """How much the mean value is like the rest of its column."""
+        return float((self.members * self.similarity).sum()) / len(self.members)
+
     def values(self, lexed: LexedRows) -> list[list[str]]:
         """Return enough of each column's values to describe it."""
         origin, texts = lexed.located.origin[self.rows.fields], lexed.batch.texts
@@ -201,7 +207,7 @@ def find_layouts(rows: RowFields, labels: Floats) -> list[FoundLayout]:
     second = _second_group(whole, labels)
     if min(second.sum(), (~second).sum()) >= _ROWS_TO_COMPARE:
         one, other = (find_layout(whole.rows.take(some)[0]) for some in (~second, second))
-        if one and other:
+        if one and other and min(one.stability, other.stability) > _STABLE:
             wide, narrow = sorted((one, other), key=lambda found: -len(found.layout))
             if wide.layout.compare(narrow.rows).moved:
                 return [one, other]

@@ -122,9 +122,7 @@ def _signs(found: FoundLayout, labels: Floats) -> Floats:
     """Return what tells real columns from the positions of a list, or of shuffled rows."""
     members, widths, named = found.members, found.rows.where.widths, found.layout.keys is not None
     alike = (members * found.similarity).sum(axis=0) / np.maximum(members.sum(axis=0), 1e-9)
-    overall = max(
-        float((members * found.similarity).sum()) / len(members), _agreement(labels, members)
-    )
+    overall = max(found.stability, _agreement(labels, members))
     signs: dict[str, Any] = {
         "constant": 1.0,
         "named": named,

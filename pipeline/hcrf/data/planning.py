@@ -79,7 +79,9 @@ class Plan:
         """All the columns of `Rows.extra`; see `conform`. This reads JSON and XML files through."""
         schemas = []
         for contents, layout in self._inputs:
-            empty = pa.Table.from_batches([], contents.schema)
+            empty = pa.Table.from_arrays(
+                [pa.nulls(0, kind) for kind in contents.schema.types], contents.schema.names
+            )
             with suppress(InputError), reading_errors(layout.file):  # Reading it will report that.
                 own = layout.extra_schema(RawBatch(empty, np.zeros(0, np.int64)))
                 for batch in _later_batches(contents):

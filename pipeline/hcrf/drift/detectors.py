@@ -56,7 +56,7 @@ def _changed(shares: list[_Share]) -> set[_Share]:
     count, size = np.where(fell, [old, old_total], [new, new_total])
     p_values = 2 * hypergeom.sf(count - 1, old_total + new_total, old + new, size)
     # A small source could never pass the correction, so it is waived when every row has changed.
-    waived = np.array([share.shift == 1 for share in large])
+    waived = np.array([share.shift == 1 and share.kind != "range" for share in large])
     waived &= np.minimum(old_total, new_total) >= _MIN_ROWS
     return set(compress(large, p_values < SIGNIFICANCE / np.where(waived, 1, len(shares))))
 
@@ -69,8 +69,8 @@ def compare_source(
     if after is None:
         yield Alarm(source, None, ["vanished"], "has no rows now", _examples(before), [])
         return
-    usual, size = sizes(before), sizes(after)[-1]
-    if _has_shrunk(usual, size):
+    *usual, size = sizes(after)
+    if usual and _has_shrunk(usual, size):
         change = f"rows: {round(float(np.median(usual))):,} before, {size:,} now"
         yield Alarm(source, None, ["shrunk"], change, _examples(before), _examples(after))
     if "places" in before and "places" in after:

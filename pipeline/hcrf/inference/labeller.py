@@ -18,6 +18,7 @@ from hcrf.data.tables import column, keep, listing, number, regroup, to_batch
 from hcrf.inference.output import output_columns, to_arrow
 from hcrf.schemas import Schema
 from hcrf_core.base.arrays import Bools, Ints
+from hcrf_core.base.threads import one_blas_thread
 from hcrf_core.crf.prediction import Prediction
 from hcrf_core.model import CoreModel
 from hcrf_core.predicting import predict
@@ -60,7 +61,7 @@ def build_profiles(
     for source, rows in samples.items():
         if source is not None and len(rows := keep(rows, _has_fields(rows))):
             tasks[source] = to_batch(rows), schema.for_source(source).pin, known.get(source)
-    with closing(cluster.map(_profile, list(tasks.values()), model)) as profiles:
+    with one_blas_thread(), closing(cluster.map(_profile, list(tasks.values()), model)) as profiles:
         found = {source: p for source, p in zip(tasks, profiles, strict=True) if p}
     if changed := [source for source in found if known.get(source, found[source]) != found[source]]:
         log.info("These sources have changed, and are profiled again:\n%s", listing(changed))

@@ -36,8 +36,12 @@ def describe_night(
         described[source] = dict(old or {})
         if not old or night & new:
             tonight |= night & new or night
-            nights = [*(sizes(old) if old else ()), sum(rows[file] for file in night)]
-            described[source] = {"nights": nights[-_NIGHTS:], "date": max(map(night_of, night))}
+            date = max(map(night_of, night))
+            grew = not date and len(night) < len(rows)
+            # The files that a source began with may be those of many nights.
+            earlier = sizes(old) if old and (old.get("grew") or not grew) else []
+            nights = [*earlier, sum(rows[file] for file in night)][-_NIGHTS:]
+            described[source] = {"nights": nights, "date": date, "grew": grew}
         described[source]["rows"] = sum(rows.values())
     sample = merge(from_files(sample, tonight) for sample in samples)
     for source, found in describe(_labelled_alone(request, sample)).items():

@@ -26,7 +26,7 @@ def survey(
     earlier: Formats,
 ) -> Job:
     """Prepare to label `files`. Known profiles and earlier formats are kept while they fit."""
-    typed, alone = bool(columns.typed and columns.typed.has_types), request.options.independent
+    typed, alone = bool(columns.typed and request.schema.has_types), request.options.independent
     useful = files if typed else set() if alone else request.plan.with_named_sources() & {*files}
     parts = [GoodRows(unit) for unit in request.plan.units if unit.file in useful]
     samples, engine, schema = sample_sources(cluster, parts), request.taught.engine, request.schema

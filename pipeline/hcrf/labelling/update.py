@@ -111,7 +111,10 @@ class Update:
                 f"The schema's types have changed, and {file} is not here to label again. Leave "
                 "out --keep-missing to drop its rows, or choose another --out."
             )
-        return file not in self._files or now == (entry.fingerprint, entry.settings, entry.table)
+        # Columns of text can be made again from the stored fields. Typed ones need their evidence.
+        remade = not (request.options.wide_only or request.schema.has_types)
+        table = now[2] if remade else entry.table
+        return file not in self._files or now == (entry.fingerprint, entry.settings, table)
 
     def _is_damaged(self, entry: Entry) -> bool:
         return any(stored.name in self._folder.damaged for stored in entry.stored)
@@ -266,7 +269,10 @@ class Update:
         ) as drafts:
             return {
                 file: replace(
-                    entry, parts=[draft for _ in entry.parts for draft in next(drafts)], table=table
+                    entry,
+                    parts=[draft for _ in entry.parts for draft in next(drafts)],
+                    table=table,
+                    values=entry.values * (entry.table == table),
                 )
                 for file, entry in kept.items()
             }

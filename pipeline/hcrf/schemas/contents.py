@@ -86,6 +86,10 @@ class Schema:
         """The labels that any source's pins name, in sorted order."""
         return sorted({label for s in self.sources.values() for label in s.pin.values() if label})
 
+    @property
+    def has_types(self) -> bool:
+        return any(label.type != "text" for label in {**self.labels, **self.parts}.values())
+
     def column(self, name: str) -> Label:
         """The table of `Label` or `Label.Part`. One that the schema lacks has the defaults."""
         return self.labels.get(name) or self.parts.get(name) or Label()

@@ -81,7 +81,7 @@ class Settings:
         "gaussian", "Optimiser", "The prior on each weight."
     )
     penalty: float | None = _option(
-        None, "Optimiser", "The prior's strength: 1 by default, or 0.5 with --segment.", 1e-9
+        None, "Optimiser", "The prior's strength, which is 1 by default.", 1e-9
     )
     count_power: float | None = _option(
         None,
@@ -91,7 +91,7 @@ class Settings:
     )
     max_iterations: int = _option(300, "Optimiser", "Stop after this many iterations.", 0)
     tolerance: float = _option(
-        2e-4, "Optimiser", "Stop when five iterations lower the loss by less than this share.", 0
+        2e-3, "Optimiser", "Stop when five iterations lower the loss by less than this share.", 0
     )
     calibrate: bool = _option(
         True, "New sources", "Fit confidences to sources that the model has not seen."
@@ -127,7 +127,7 @@ class Settings:
 
     @property
     def strength(self) -> float:
-        return self.penalty or (0.5 if self.segment else 1.0)
+        return self.penalty or 1.0
 
     @property
     def power(self) -> float:

@@ -40,6 +40,10 @@ def adapt(fitter: Fitter, fit: Fit, monitor: Monitor) -> tuple[Fit, Adaptation]:
     if distance < _SAME_DOMAIN:
         result = Adaptation(False, "the target is like the training data", distance)
         return fit, _report(monitor, result)
+    graph = fit.model.graph
+    if fitter.settings.adapt_rule == "auto" and not (graph.segment or graph.plain):
+        verdict = "on tables, the evidence of a source's columns does all that adapting would"
+        return fit, _report(monitor, Adaptation(False, verdict, distance))
     try:
         adapted = _apply_rule(fitter, fit, monitor, shift)
     except CollapseError as error:

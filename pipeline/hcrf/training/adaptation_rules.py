@@ -72,7 +72,7 @@ def _self_train(fitter: Fitter, fit: Fit, factor: float, monitor: Monitor) -> tu
     old, rows = fit.model.layout, fitter.pseudo_label(fit.model)
     if not rows:
         return fit, 0
-    layout = fitter.choose_layout(old.design.features, fit.model)
+    layout = fitter.choose_layout(old.design.features, fit.model, old.design.vectors)
     start = carry_over(fit.model.weights, old, layout)
     penalty = carry_penalty(fit.penalty, old, layout, factor * fitter.penalty(layout).strengths)
     return monitor.fit("Learning from the target", fitter, layout, start, penalty), rows

@@ -11,6 +11,7 @@ from typing import Any
 from hcrf import storage
 from hcrf.errors import HcrfError
 from hcrf.inference.model import Model
+from hcrf.schemas import Schema
 from hcrf.settings.reading import Reading
 from hcrf.settings.training import Settings
 from hcrf_core.base import archive
@@ -40,13 +41,14 @@ def job_digest(
     reading: Reading,
     inputs: list[list[str]],
     init: Model | None,
+    schema: Schema | None = None,
 ) -> str:
     """Hash all that decides a job's result. `inputs` has the fingerprints of each set of files.
 
     An option added after release 0.1.0 counts only when it differs from its default, so that the
     checkpoints of earlier releases still match.
     """
-    job = [
+    job: list[Any] = [
         _significant(settings.resolved(), Settings().resolved(), _RELEASED_SETTINGS)
         | {"init": init and init.origin},
         _significant(asdict(features), asdict(FeatureSet(())), _RELEASED_FEATURES),
@@ -54,6 +56,8 @@ def job_digest(
         inputs,
         init and init.digest,
     ]
+    if schema and (schema.labels or schema.sources):
+        job.append([schema.stored(), {name: s.reading for name, s in schema.sources.items()}])
     return hashlib.sha256(json.dumps(job, default=str).encode()).hexdigest()
 
 
@@ -73,10 +77,13 @@ class SavedState:
 
 
 class Checkpoint:
-    """The checkpoint of one job. A file that was saved under another `job_digest` is ignored."""
+    """The checkpoint of one job. A file that was saved under another `job_digest` is ignored.
 
-    def __init__(self, out: storage.Location, job: str) -> None:
-        self._path, self._job = f"{os.fspath(out)}.checkpoint", job
+    old_job: the digest that release 0.1.0 gave the same command.
+    """
+
+    def __init__(self, out: storage.Location, job: str, old_job: str = "") -> None:
+        self._path, self._jobs = f"{os.fspath(out)}.checkpoint", (job, old_job)
         self._due = 0.0
         self.saved = self._read()
 
@@ -88,7 +95,7 @@ class Checkpoint:
         except archive.FormatError as error:
             log.warning("%s %s; starting afresh.", self._path, error)
             return SavedState()
-        if facts["job"] != self._job:
+        if facts["job"] != self._jobs[facts.get("old", True)]:
             log.info("%s is for other data or settings; starting afresh.", self._path)
             return SavedState()
         return SavedState(
@@ -102,7 +109,7 @@ class Checkpoint:
             return
         self.saved = SavedState(iteration, run_id, weights, self.saved.is_old)
         facts = {
-            "job": self._job,
+            "job": self._jobs[self.saved.is_old],
             "iteration": iteration,
             "run_id": run_id,
             "old": self.saved.is_old,

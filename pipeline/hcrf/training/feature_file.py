@@ -14,12 +14,17 @@ from hcrf_core.features.templates import FeatureSet
 _TABLES = {"gazetteers": (str, list), "patterns": (str,), "any_of": (list,)}
 
 
-def choose_features(settings: Settings, inherited: FeatureSet | None = None) -> FeatureSet:
+def choose_features(
+    settings: Settings, inherited: FeatureSet | None = None, first: bool = False
+) -> FeatureSet:
     """Return the built-in set that the settings name, extended by the user's feature file.
 
-    Without a file, the user's features of an `inherited` set are kept.
+    Without a file, the user's features of an `inherited` set are kept. `first` asks for the
+    built-in sets of release 0.1.0.
     """
     ours = feature_sets.SEGMENTS if settings.segment else feature_sets.FIELDS
+    if first:
+        ours = feature_sets.FIRST_SEGMENTS if settings.segment else feature_sets.FIRST_FIELDS
     base = feature_sets.PAPER if settings.features == "paper" else ours
     if settings.feature_file is None:
         return inherited or base

@@ -9,7 +9,6 @@ from itertools import chain
 
 import numpy as np
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
 
 from hcrf.cluster import Shards
 from hcrf.cluster.in_process import InProcessCluster
@@ -20,11 +19,13 @@ from hcrf.settings.training import Settings
 from hcrf.training.shard import Shard
 from hcrf.training.summary import DataSummary
 from hcrf_core.base.arrays import Floats, owners
+from hcrf_core.base.threads import one_blas_thread
 from hcrf_core.crf.design import Design, Graph
 from hcrf_core.crf.layout import WeightLayout
 from hcrf_core.crf.states import LabelCounts, States
 from hcrf_core.crf.vocabulary import FeatureCounts, Vocabulary
 from hcrf_core.features.templates import FeatureSet
+from hcrf_core.features.word_vectors import WordVectors
 from hcrf_core.learning.optimiser import NotFiniteError, Step, minimise
 from hcrf_core.learning.priors import Penalty
 from hcrf_core.model import CoreModel
@@ -35,8 +36,11 @@ log = logging.getLogger("hcrf")
 # so that the model also learns to label a field from its text alone.
 UNLINKED = 0.3
 # A segmenting model's transitions get a wider prior, since each competes with many features.
-_LINK_VARIANCE = 5.0
+_LINK_VARIANCE = 20.0
 _SCALING_POWER = 0.35  # This power of the counts estimates the curvature of the loss.
+_VECTOR_CURVATURE = 0.1  # A vector's components are small, so their weights need longer steps.
+# In a correction, a weight's penalty is multiplied by the first, plus the second for each old use.
+_NEW_FIRMNESS, _FIRMNESS = 0.05, 0.1
 
 Watch = Callable[[Step], str | None]
 
@@ -68,14 +72,16 @@ class Fitter:
     ) -> None:
         labels = schema.labels if schema else {}
         patterns = {name: label.parts for name, label in labels.items() if label.parts}
-        gaps = gaps and settings.features != "paper" and settings.structure == "chain"
+        self.gaps = gaps = gaps and settings.features != "paper" and settings.structure == "chain"
         self.shards, self.settings, self.summary = shards, settings, DataSummary()
         for summary in shards.configure("load", settings.segment, held_out, patterns, gaps):
             self.summary.add(summary)
         self._encoded: WeightLayout | None = None
         self._entropy_weight = 0.0
 
-    def choose_layout(self, features: FeatureSet, old: CoreModel | None = None) -> WeightLayout:
+    def choose_layout(
+        self, features: FeatureSet, old: CoreModel | None = None, vectors: WordVectors | None = None
+    ) -> WeightLayout:
         """Choose states and features: all that the rows show, and all that an `old` model has."""
         settings, labels = self.settings, LabelCounts()
         labels.update(self.summary.labels)
@@ -88,7 +94,8 @@ class Fitter:
         graph = Graph(
             settings.structure, settings.link, settings.segment, plain, settings.exact_lengths
         )
-        design = Design(graph, features, states)
+        features = features if vectors else replace(features, vectors={})
+        design = Design(graph, features, states, vectors if features.vectors else None)
         counts = list(
             chain.from_iterable(self.shards.call("count", design, 2 * settings.max_features))
         )
@@ -111,10 +118,25 @@ class Fitter:
         if power := self.settings.power:
             variances[: layout.feature_weights] = _counts(layout)[: layout.feature_weights] ** power
         if self.settings.segment and not layout.design.graph.plain:
-            variances[layout.feature_weights :] = _LINK_VARIANCE
+            variances[layout.feature_weights : layout.size - layout.vector_weights] = _LINK_VARIANCE
         return Penalty(
             self.settings.prior, self.settings.strength / variances, np.zeros(layout.size)
         )
+
+    def correction_penalty(self, layout: WeightLayout, old: CoreModel) -> Penalty:
+        """Hold each weight at its old value, the more firmly the more often its feature was seen.
+
+        A correction is then learnt by what is particular to its rows, and other rows keep their
+        labels. This is a Laplace approximation of the old model's posterior, with counts for its
+        curvature.
+        """
+        vocabulary, known = layout.vocabulary, old.layout.vocabulary
+        seen = np.append(known.counts, 0)[known.index.find(vocabulary.keys)]
+        counts = np.full(layout.size, float(known.counts.max(initial=1)))
+        counts[: layout.feature_weights] = seen[owners(vocabulary.offsets)]
+        usual, centre = self.penalty(layout), carry_over(old.weights, old.layout, layout)
+        firmness = _NEW_FIRMNESS + _FIRMNESS * counts
+        return Penalty(usual.prior, usual.strengths * firmness, centre)
 
     def encode(self, layout: WeightLayout) -> None:
         if layout is not self._encoded:
@@ -129,6 +151,7 @@ class Fitter:
             # makes mistakes, with its feature's count under any label. The estimate uses both.
             (uses,) = self.shards.sum("uses")
             self._curvature = ((np.abs(uses) + 1) * _counts(layout)) ** _SCALING_POWER
+            self._curvature[layout.size - layout.vector_weights :] *= _VECTOR_CURVATURE
 
     def fit(
         self,
@@ -142,7 +165,7 @@ class Fitter:
         self.encode(layout)
         finite = np.where(np.isinf(penalty.strengths), 0.0, penalty.strengths)
         try:
-            with threadpool_limits(1):  # So that sums do not depend on the number of cores.
+            with one_blas_thread():
                 step, reason = minimise(
                     lambda weights: self.shards.sum("evaluate", weights),
                     penalty,

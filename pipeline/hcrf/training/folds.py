@@ -4,13 +4,14 @@ A fold's model is fitted from zero weights, so it knows nothing of the rows that
 sample has a bounded size, so the folds cost the same however large the training data is.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from hcrf.data.sampling import by_source, sample
-from hcrf.data.tables import keep, regroup, to_batch
+from hcrf.data.tables import column, keep, regroup, to_batch
 from hcrf.settings.training import Settings
 from hcrf.training.fitting import fitter_of
 from hcrf.training.schema_rows import SCHEMA_SOURCE
@@ -57,10 +58,10 @@ def sample_sources(rows: list[pa.Table]) -> SourceRows:
 def make_folds(full: CoreModel, sources: SourceRows, settings: Settings) -> list[Fold]:
     """Fit up to three folds with the feature templates of the `full` model.
 
-    Each named source is `unseen` in exactly one fold, and no row is `familiar` in two. A fold
-    that would have nothing to learn from or nothing to hold out is left out.
+    Each source that others can stand in for is `unseen` in one fold, and no row is
+    `familiar` in two. A fold that would have nothing to learn from or nothing to hold out is left out.
     """
-    named = [source for source in sources if source not in (None, SCHEMA_SOURCE)]
+    named = [source for source in _replaceable(sources) if source not in (None, SCHEMA_SOURCE)]
     several = len(named) > 1
     folds = []
     for i in range(min(_FOLDS, len(named)) if several else _FOLDS):
@@ -80,6 +81,20 @@ def make_folds(full: CoreModel, sources: SourceRows, settings: Settings) -> list
     return folds
 
 
+def _replaceable(sources: SourceRows) -> list[str | None]:
+    """List the sources whose labels others mostly have too. Holding out another shows nothing."""
+    uses = {
+        name: Counter(column(rows, "fields").flatten().field("label").drop_null().to_pylist())
+        for name, rows in sources.items()
+    }
+    total = sum(uses.values(), Counter[str]())
+    return [
+        name
+        for name, own in uses.items()
+        if sum(count for label, count in own.items() if total[label] > count) > own.total() / 2
+    ]
+
+
 def reference_of(model: CoreModel, sources: SourceRows) -> Reference:
     """Describe the values that each of the model's labels has in these rows."""
     batch = to_batch(pa.concat_tables(sources.values()), labelled=True)
@@ -90,7 +105,7 @@ def _fit(full: CoreModel, rows: SourceRows, settings: Settings) -> CoreModel | N
     with fitter_of(list(rows.values()), settings) as fitter:
         if not set(fitter.summary.labels.fields) - {"text"}:
             return None
-        layout = fitter.choose_layout(full.layout.design.features)
+        layout = fitter.choose_layout(full.layout.design.features, None, full.layout.design.vectors)
         iterations = min(_ITERATIONS, settings.max_iterations)
         fit = fitter.fit(
             layout, np.zeros(layout.size), fitter.penalty(layout), iterations=iterations

@@ -18,13 +18,13 @@ def inherited_settings(old: Model | None) -> dict[str, Any]:
     return {name: old.engine.about["settings"][name] for name in kinds} if old else {}
 
 
-def features_from(settings: Settings, old: Model | None) -> FeatureSet:
+def features_from(settings: Settings, old: Model | None, first: bool = False) -> FeatureSet:
     """Choose the features, keeping the old model's if both use the same built-in set."""
     same_kind = old and all(
         inherited_settings(old)[key] == getattr(settings, key) for key in ("features", "segment")
     )
     return choose_features(
-        settings, old.engine.layout.design.features if old and same_kind else None
+        settings, old.engine.layout.design.features if old and same_kind else None, first
     )
 
 

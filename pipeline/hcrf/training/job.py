@@ -96,8 +96,13 @@ def train(
     vectors = vectors_from(settings, start)
     checkpoint = None
     if out is not None:
-        digest = job_digest(settings, features, reading, inputs.fingerprints(), old)
-        checkpoint = Checkpoint(out, digest)
+        # A run that release 0.1.0 began is finished with that release's defaults.
+        first = {"penalty": 0.5 if settings.segment else 1.0, "tolerance": 2e-4}
+        then = replace(settings, **{k: v for k, v in first.items() if k not in options})
+        jobs = [(settings, features), (then, features_from(then, old, first=True))]
+        digests = [job_digest(*job, reading, inputs.fingerprints(), old, known) for job in jobs]
+        checkpoint = Checkpoint(out, *digests)
+        settings, features = jobs[checkpoint.saved.is_old]
 
     learnt_from = "a schema" if data is None else short_name(locations(data))
     name = f"train {short_name([out or register])} on {learnt_from}"
@@ -127,9 +132,7 @@ def train(
 
 def _from_first_release(start: CoreModel | None, checkpoint: Checkpoint | None) -> bool:
     """Whether training goes on from weights of release 0.1.0, whose states it must keep."""
-    return bool(
-        (start and "vectors" not in start.about) or (checkpoint and checkpoint.saved.is_old)
-    )
+    return bool((start and not start.about.get("gaps")) or (checkpoint and checkpoint.saved.is_old))
 
 
 def _finish(

@@ -14,6 +14,8 @@ from hcrf.training.fitting import Fit, Fitter, carry_over, carry_penalty
 from hcrf.training.folds import Fold, make_folds, sample_sources
 from hcrf.training.monitor import Monitor
 from hcrf.training.pooling import pool
+from hcrf.training.summary import DataSummary
+from hcrf_core.base.threads import one_blas_thread
 from hcrf_core.crf.layout import WeightLayout
 from hcrf_core.crf.vocabulary import Vocabulary
 from hcrf_core.features.templates import FeatureSet
@@ -42,15 +44,13 @@ def learn(
     schema: Schema | None = None,
 ) -> LearntModel:
     settings, summary = fitter.settings, fitter.summary
-    # With fewer rows than the old model saw, some of its rows must be missing. The prior is then
-    # centred on its weights, so that what it learnt from those rows is kept.
-    prior_model = init if init and summary.rows < init.about.get("rows", 0) else None
-    layout = fitter.choose_layout(features, prior_model)
+    prior_model = init if init and _lacks_rows(summary, init) else None
+    layout = fitter.choose_layout(features, prior_model, vectors)
     start = carry_over(init.weights, init.layout, layout) if init else np.zeros(layout.size)
     penalty = fitter.penalty(layout)
     if prior_model:
-        log.info("The old model saw more rows than these, so the new one stays close to it.")
-        penalty = replace(penalty, centre=start)
+        log.info("These rows lack some that the old model saw, so they only correct it.")
+        penalty = fitter.correction_penalty(layout, prior_model)
     fit = monitor.fit("Training", fitter, layout, start, penalty)
     reason, adaptation = fit.reason, None
     if adapting:
@@ -73,6 +73,7 @@ def learn(
         "rows": summary.rows + (prior_model.about["rows"] if prior_model else 0),
         "fields": dict(sorted(summary.labels.fields.items())),
         "vectors": vectors.origin if vectors else None,
+        "gaps": fitter.gaps,
         "adapted": bool(adaptation and adaptation.applied),
     }
     if schema and (schema.labels or schema.parts):
@@ -82,8 +83,15 @@ def learn(
     if not settings.segment and not (prior_model and not prior_model.columns):
         hints = hints_of(schema or Schema())
         old = prior_model.columns if prior_model else None
-        model, folds = with_columns(model, summary.sample, hints, folds, old)
+        with one_blas_thread():
+            model, folds = with_columns(model, summary.sample, hints, folds, old)
     return LearntModel(model, fit.step.loss, reason, adaptation, folds)
+
+
+def _lacks_rows(summary: DataSummary, old: CoreModel) -> bool:
+    """Whether some of the old model's rows must be missing, so that its weights stand for them."""
+    fewer = any(summary.labels.fields[x] < count for x, count in old.about.get("fields", {}).items())
+    return fewer or summary.rows < old.about.get("rows", 0)
 
 
 def _prune(fitter: Fitter, fit: Fit, monitor: Monitor) -> Fit:

@@ -60,10 +60,6 @@ class WideTable:
                 )
         return found
 
-    @property
-    def has_types(self) -> bool:
-        return any(self.schema.column(column.name).type != "text" for column in self.columns)
-
     def build(self, fields: pa.ListArray, sources: pa.Array, formats: Formats) -> WideRows:
         """`formats` holds the evidence of whole columns. These rows answer what it leaves open."""
         found, result = LabelledFields(fields), WideRows([], [], {})

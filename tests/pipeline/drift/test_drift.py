@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 import hcrf
+from hcrf.data.sampling import MAX_SOURCES
 from hcrf.demonstrating.synthetic import crawl
-from hcrf.drift import detectors
+from hcrf.labelling.baseline import find_alarms
+from hcrf.labelling.manifest import Manifest
 from hcrf.tracking.store import SILENT
 from tests.support.mlflow_server import mlflow_server
 from tests.support.outputs import manifest, texts, tuples, write
@@ -102,8 +104,9 @@ def test_a_source_that_lost_its_rows(model, baseline, left, kind):
 
 
 def test_a_source_beyond_the_limit_has_not_vanished():
-    many = {str(number): {"rows": 1} for number in range(detectors.MAX_SOURCES)}
-    assert not list(detectors.compare_sizes({"late": {"rows": 1}}, many))
+    many = {str(number): {"rows": 1} for number in range(MAX_SOURCES)}
+    nights = (Manifest({"sha256": ""}, {}, None, sources=s) for s in ({"late": {"rows": 1}}, many))
+    assert not find_alarms(*nights)
 
 
 def test_a_new_model_is_no_drift_but_hides_none(segmenter, baseline):

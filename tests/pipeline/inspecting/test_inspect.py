@@ -83,7 +83,7 @@ def test_the_command_describes_and_explains(run, model):
     found = json.loads(run("inspect", model.origin, "--row", '["76°F", 9.50]', "--json").out)
     assert [field["text"] for field in found["row"]["fields"]] == ["76°F", "9.50"]
     assert "TempValue" in found["field_labels"]["TempF"]
-    assert any(":" in feature["name"] for feature in found["features"]["token"]["Minute"])
+    assert any(":" in feature["name"] for feature in found["features"]["token"]["O after Hour"])
 
 
 @pytest.mark.parametrize("row", ["", " , ", ["x"] * 201, "x" * 200_000, "\udcff"])

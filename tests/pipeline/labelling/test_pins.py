@@ -43,7 +43,9 @@ def test_a_changed_pin_relabels_only_its_source(model, out):
     table("data/north.csv")
     table("data/south.csv", FULL[30:60])
     write(Path("data/mixed.jsonl"), tuples("echo") + tuples("bravo"))
-    plain = hcrf.label("data", model, out, wide=True)
+    hcrf.label("data", model, out, wide=True)
+    plain = hcrf.label("data", model, out, wide=True, schema={})
+    assert plain.rows_reused == 140 and "Place.City" in plain.table.column_names
     before = {source: of_source(plain, source) for source in ("south", "bravo", "echo")}
 
     first = hcrf.label("data", model, out, wide=True, schema=pins(zip="Code"))
@@ -67,7 +69,10 @@ def test_a_changed_pin_relabels_only_its_source(model, out):
 
 def test_a_changed_format_relabels_only_its_source(model, out, data):
     hcrf.label(data, model, out)
-    schema = {"sources": {"echo": {"formats": {"Time": "%H:%M"}}}}
+    schema = {
+        "labels": {"Time": {"type": "time"}},
+        "sources": {"echo": {"formats": {"Time": "%H:%M"}}},
+    }
     assert hcrf.label(data, model, out, schema=schema).rows_reused == 60
 
 

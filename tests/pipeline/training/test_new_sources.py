@@ -103,7 +103,8 @@ def test_a_collapse_keeps_the_unadapted_model():
     options = PAPER | {"link": False, "adapt_rule": "difference", "adapt_threshold": 0.0}
     result = hcrf.train(SITES["alpha"], adapt_to=texts(UNSEEN), **options)
     assert not result.adaptation.applied and "collapsed" in result.adaptation.verdict
-    assert result.model.digest == hcrf.train(SITES["alpha"], **options).model.digest
+    plain = hcrf.train(SITES["alpha"], link=False, **PAPER).model
+    assert (result.model.engine.weights == plain.engine.weights).all()
 
 
 def test_crossval_adapts_to_each_source(run):

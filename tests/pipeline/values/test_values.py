@@ -91,7 +91,17 @@ def test_values_are_read_back_in_any_locale(locale):
 def test_no_text_raises_an_error(kind):
     rng, parts = (
         random.Random(0),
-        [*"0123456789.,-/: '\"$€e(½", "12", "2010", "May", "in", "pm", "9" * 20, "&amp;"],
+        [
+            *"0123456789.,-/: '\"$€e(½",
+            "12",
+            "2010-05-24 ",
+            "10:30",
+            "May",
+            "in",
+            "pm",
+            "9" * 20,
+            "&amp;",
+        ],
     )
     texts = ["".join(rng.choices(parts, k=rng.randrange(9))) for _ in range(3000)]
     found = read(texts, kind, "cm" if kind == "quantity" else None)

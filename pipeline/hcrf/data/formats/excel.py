@@ -67,7 +67,7 @@ def _open(file: File) -> Iterator[_Book]:
                 raise
             cells = CalamineWorkbook.from_filelike(io.BytesIO(parts.repacked()))
         yield _Book(
-            cells, parts if parts and parts.is_xml else None, b"opendocument" not in content[:100]
+            cells, parts if parts and parts.is_xml else None, not (parts and parts.is_open_document)
         )
     except CalamineError as error:
         raise InputError(f"{file.location}: cannot be read as a workbook: {error}") from None

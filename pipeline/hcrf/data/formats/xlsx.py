@@ -32,6 +32,7 @@ class Xlsx:
             self._zip = zipfile.ZipFile(io.BytesIO(content))
         file.check_expansion(sum(part.file_size for part in self._zip.infolist()))
         self.is_xml = "xl/workbook.xml" in self._zip.namelist()
+        self.is_open_document = "content.xml" in self._zip.namelist()
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
