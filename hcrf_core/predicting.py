@@ -81,14 +81,11 @@ def decode(
         if profile and len(split.sequence_of):
             fields = RowFields.of(split)
             evidence = weigh(model.potentials, reference, model.gate, profile, split, fields)
-            # The evidence has allowed for the order of the fields already.
-            described, scores, order = fields.described, evidence.scores, 0.0
+            described = fields.described
         else:
-            described, scores = describe_values(split), split.field_scores()
-            order = reference.order if reference else 1.0
-        if pinned is not None:
-            force(scores, pinned[split.located.origin])
-        prediction = split.decode(scores, model.potentials.field_chain(order), k)
+            described = describe_values(split)
+        pins = None if pinned is None else pinned[split.located.origin]
+        prediction = _decode_fields(model, split, evidence, pins, k)
     if not judged or reference is None:
         return Decoded(prediction, None, evidence)
 
@@ -106,3 +103,22 @@ def decode(
         best.confidences, similarity, own, known, best.offsets, prediction.confidences
     )
     return Decoded(prediction, signs, evidence)
+
+
+def _decode_fields(
+    model: CoreModel, split: SplitRows, evidence: Evidence | None, pinned: Ints | None, k: int
+) -> Prediction:
+    """Evidence has allowed for the order of the fields already, so they are then independent."""
+    if evidence and k == 1:
+        labels, probabilities = evidence.mixture.best()
+        if pinned is not None:
+            labels, probabilities = (
+                np.where(pinned == FREE, labels, pinned),
+                np.where(pinned == FREE, probabilities, 1.0),
+            )
+        return split.with_labels(labels, probabilities)
+    scores = evidence.mixture.scores() if evidence else split.field_scores()
+    if pinned is not None:
+        force(scores, pinned)
+    order = 0.0 if evidence else model.reference.order if model.reference else 1.0
+    return split.decode(scores, model.potentials.field_chain(order), k)

@@ -126,7 +126,7 @@ def _outcomes(model: CoreModel, batch: Batch) -> Iterator[tuple[Floats, Floats, 
     split = SplitRows(model.potentials, batch)
     rows = RowFields.of(split)
     labels, column_signs, columns, signs = find_columns_of(profile, model.reference, split, rows)
-    own = own_probabilities(model.potentials, profile, split, rows, np.zeros(len(columns)))
+    own = own_probabilities(model.potentials, profile, split, rows)
     own = np.pad(own * _OWN_TRUST, [(0, 0), (0, 1)], constant_values=(1 - _OWN_TRUST) / 2)
     given = batch.gold.field_labels[split.located.origin]
     gold = renumbering(batch.gold.field_names, model.states.field_labels)[given]

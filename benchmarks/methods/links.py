@@ -57,7 +57,7 @@ def label_linked(
     scores, order = split.field_scores(), model.reference.order if model.reference else 1.0
     if profile:
         given = model.potentials, model.reference, model.gate, profile
-        scores, order = weigh(*given, split, RowFields.of(split)).scores, 0.0
+        scores, order = weigh(*given, split, RowFields.of(split)).mixture.scores(), 0.0
     chain = model.potentials.field_chain(order)
 
     known = [field for row in rows for field in row["fields"]]

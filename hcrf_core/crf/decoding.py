@@ -98,8 +98,18 @@ class SplitRows(LexedRows):
             )
             for r in range(k)
         ]
-        best, confidences = ranked[0]
+        return self._with_tokens(ranked, marginals)
 
+    def with_labels(self, labels: Ints, probabilities: Floats) -> Prediction:
+        """Take the fields' labels as given, with independent probabilities."""
+        located = self.located
+        logs = np.bincount(owners(located.rows), np.log(probabilities), len(located.rows) - 1)
+        fields = Fields(located.rows, located.firsts, located.stops, labels, probabilities)
+        return self._with_tokens([(fields, np.exp(logs))], probabilities[:, None])
+
+    def _with_tokens(self, ranked: list[tuple[Fields, Floats]], marginals: Floats) -> Prediction:
+        """`marginals` has a column for each field label, or just one for the chosen label."""
+        (best, confidences), located = ranked[0], self.located
         # Decode each sequence once for each label that it was given.
         F = len(self._states.field_labels)
         codes = self.sequence_of * F + best.labels
@@ -107,12 +117,19 @@ class SplitRows(LexedRows):
         used[codes] = True
         distinct = np.flatnonzero(used)  # The (sequence, label) pairs, as sequence * F + label.
         at, offsets = select(self.offsets, distinct // F)
-        states = self._potentials.tokens.best(self._scores.take(at, 0), offsets, distinct % F)[0][0]
-        states = states[select(offsets, offsets_of(used)[codes])[0]]
+        chosen = self._potentials.tokens.best(self._scores.take(at, 0), offsets, distinct % F)[0][0]
+        repeated = select(offsets, offsets_of(used)[codes])[0]
+        states = chosen[repeated]
         token_labels = self._states.token_of[states]
-        token_confidences = _token_confidences(
-            self._states, best, token_labels, self._given_field, marginals
-        )
+        if marginals.shape[1] == 1:
+            own = self._given_field[at, chosen][repeated]
+            token_confidences = np.minimum(
+                own * marginals[:, 0].repeat(best.stops - best.firsts), 1.0
+            )
+        else:
+            token_confidences = _token_confidences(
+                self._states, best, token_labels, self._given_field, marginals
+            )
         tokens, where = self.tokens, (located.origin, self._char_starts)
         return Prediction(
             tokens,

@@ -74,5 +74,6 @@ def _add_up(
         row = row_of[t]
         if firsts[row] < 0 or firsts[row] == piece_of[t]:
             firsts[row] = piece_of[t]
-            for component in range(sums.shape[1]):
-                sums[row, component] += own[types[t], component]
+            total, vector = sums[row], own[types[t]]
+            for component in range(len(total)):
+                total[component] += vector[component]

@@ -13,7 +13,7 @@ from hcrf_core.crf.decoding import LexedRows
 from hcrf_core.lattice.chain import Chain
 from hcrf_core.sources.similarity import DescriptorCounts, Similarity
 
-_ROUNDS = 10
+_ROUNDS = 7
 # Descriptors are correlated, so together they count as this many independent ones.
 _SHARPNESS = 3.0
 _BACKWARDS = -50.0  # The log score of a step that does not move on to a later column.
@@ -54,20 +54,27 @@ class ColumnAlignment:
 def find_columns(
     where: Positions, described: Keys, count: int
 ) -> tuple[ColumnAlignment, Floats, Floats]:
-    """Fit `count` columns by expectation-maximisation, starting from uniform alignments.
+    """Fit `count` columns by expectation-maximisation.
 
-    Returns the fitted columns, each field's probability of each column, and its leave-one-out
+    It starts once from uniform alignments and once from the full rows alone, and keeps the better
+    fit. Returns the fitted columns, each field's probability of each column, and its leave-one-out
     similarity to each column.
     """
-    tally = DescriptorCounts(described)
+    tally, full = DescriptorCounts(described), (where.widths == count)[owners(where.rows)]
     forward = np.triu(np.ones((count + 1, count + 1), bool), 1)
     forward[-1, :-1] = True
-    steps, similarity = np.where(forward, 0.0, _BACKWARDS), np.zeros((described.shape[1], count))
-    for _ in range(_ROUNDS if (where.widths < count).any() else 1):
-        members, used = _align(steps, where, similarity)
-        similarity = tally.leave_one_out(members)
-        used = forward * (used + 0.1)
-        steps = np.log(np.maximum(used / used.sum(axis=1, keepdims=True), np.exp(_BACKWARDS)))
+    starts, fits = [np.zeros((len(full), count))], []
+    if not full.all():
+        starts.append(tally.leave_one_out(np.eye(count)[where.positions] * full[:, None]))
+    for similarity in starts:
+        steps = np.where(forward, 0.0, _BACKWARDS)
+        for _ in range(1 if full.all() else _ROUNDS):
+            members, used = _align(steps, where, similarity)
+            similarity = tally.leave_one_out(members)
+            used = forward * (used + 0.1)
+            steps = np.log(np.maximum(used / used.sum(axis=1, keepdims=True), np.exp(_BACKWARDS)))
+        fits.append((steps, members, similarity))
+    steps, members, similarity = max(fits, key=lambda fit: (fit[1] * fit[2]).sum())
     return ColumnAlignment(tally.learn(members), steps), members, similarity
 
 

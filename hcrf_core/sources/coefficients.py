@@ -26,7 +26,15 @@ GROUPS = {
         ),
     ),
     "table": ("regression_in_table",),
-    "name": ("name_is_label", "name_seen", "name_near", "name_regression", "name_unmatched"),
+    "name": (
+        "name_is_label",
+        "name_seen",
+        "name_contains",
+        "name_words",
+        "name_near",
+        "name_regression",
+        "name_unmatched",
+    ),
     "meaning": ("kind_by_words", "label_words"),
     "prior": ("constant", "presence"),
 }

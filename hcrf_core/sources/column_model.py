@@ -174,10 +174,35 @@ class ColumnModel:
             "name_is_label": is_own,
             "name_seen": seen,
             "name_near": near,
+            **self._by_words(names),
             "name_regression": _name_kernel(similarity) @ weights,
             # A name that matches no label counts for more where the other columns' names do match.
             "name_unmatched": named * (1 - best) * others,
         }
+
+    @cached_property
+    def _word_shares(self) -> dict[str, Floats]:
+        """For each word of a known name, how its uses are shared among the labels, smoothed."""
+        phrases, _, _, meant, _ = self._known_names
+        counts: dict[str, Floats] = {}
+        for phrase, labels in zip(phrases, meant, strict=True):
+            for word in _stems(phrase):
+                counts[word] = counts.get(word, 0) + labels
+        return {word: own / (own.sum() + 0.5) for word, own in counts.items()}
+
+    def _by_words(self, names: list[str]) -> dict[str, Floats]:
+        """A name may have other words around a label's, as `warranty summary` does."""
+        own, nothing = (
+            [_stems(name_words(label)) for label in self.labels],
+            np.zeros(len(self.labels)),
+        )
+        contains, shares = [], []
+        for words in map(_stems, names):
+            contains.append([len(words & label) / max(len(label), 1) for label in own])
+            shares.append(
+                sum((self._word_shares.get(word, nothing) for word in sorted(words)), nothing)
+            )
+        return {"name_contains": np.array(contains) ** 2, "name_words": np.minimum(shares, 1.5)}
 
     @cached_property
     def _meanings(self) -> tuple[Floats, Floats, Floats]:
@@ -271,6 +296,10 @@ def stack_features(found: Mapping[str, Floats], columns: int, labels: int) -> Fl
     for name, values in found.items():
         stacked[:, :, FEATURES.index(name)] = values
     return stacked
+
+
+def _stems(phrase: str) -> set[str]:
+    return {word.removesuffix("s") for word in phrase.split()}
 
 
 def _kernel(similarity: Floats) -> Floats:

@@ -48,7 +48,14 @@ class Calibration(NamedTuple):
     def field_inputs(self, signs: Signs) -> Floats:
         novelty = 10 * np.clip(1 - signs.known / self.usual, -0.02, 0.25)
         in_row, odds = signs.row_means(novelty)[owners(signs.rows)], _logit(signs.probabilities)
-        given = odds, signs.similarity, np.maximum(signs.own, -8), novelty, in_row, in_row * odds
+        given = (
+            odds,
+            signs.similarity,
+            np.maximum(signs.own, -8),
+            novelty,
+            in_row,
+            np.minimum(in_row, 1.5) * odds,
+        )
         return np.column_stack([np.ones(len(odds)), *given])
 
     def row_inputs(self, signs: Signs, confidences: Floats) -> Floats:

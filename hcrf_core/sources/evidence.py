@@ -10,22 +10,68 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcrf_core.base.arrays import Floats, count_in, owners, sigmoid
+from hcrf_core.base.arrays import Floats, Ints, count_in, owners, sigmoid
+from hcrf_core.base.jit import kernel
 from hcrf_core.crf.decoding import SplitRows
 from hcrf_core.crf.scoring import Potentials
 from hcrf_core.sources.coefficients import COLUMN_SIGNS, FIELD_SIGNS
-from hcrf_core.sources.layouts import NO_COLUMN, RowFields
-from hcrf_core.sources.profile import LabelledLayout, Profile, choose_layouts
+from hcrf_core.sources.layouts import NO_COLUMN, Placement, RowFields
+from hcrf_core.sources.profile import Profile, choose_layouts
 from hcrf_core.sources.reference import Reference
 
 _SURE_POWER = 20  # A probability to this power is small unless it is all but 1.
-_SETTLED = 0.98  # If columns have this share of every field of a row, its order is not looked at.
+# The order of a row's fields is looked at only if one of them disagrees with its column this much.
+_UNSETTLED = 0.02
+
+
+class Mixture(NamedTuple):
+    """Each field's probabilities: its `share` of a row of `by_column`, and the rest from `own`."""
+
+    own: Floats
+    own_of: Ints
+    by_column: Floats
+    columns: Ints
+    share: Floats
+
+    def scores(self) -> Floats:
+        """(fields, field labels): the log probabilities."""
+        share = self.share[:, None]
+        with np.errstate(divide="ignore"):
+            return np.log(
+                (1 - share) * self.own[self.own_of] + share * self.by_column[self.columns]
+            )
+
+    def best(self) -> tuple[Ints, Floats]:
+        """Return each field's likeliest label and its probability, without the whole table."""
+        labels, probabilities = np.empty(len(self.share), np.int64), np.empty(len(self.share))
+        _best(*self, labels, probabilities)
+        return labels, probabilities
+
+
+@kernel
+def _best(
+    own: Floats,
+    own_of: Ints,
+    by_column: Floats,
+    columns: Ints,
+    shares: Floats,
+    labels: Ints,
+    out: Floats,
+) -> None:
+    for i in range(len(out)):
+        ours, theirs, share = own[own_of[i]], by_column[columns[i]], shares[i]
+        best, label = -1.0, 0
+        for f in range(len(ours)):
+            probability = (1 - share) * ours[f] + share * theirs[f]
+            if probability > best:
+                best, label = probability, f
+        labels[i], out[i] = label, min(best, 1.0)
 
 
 class Evidence(NamedTuple):
     """By field."""
 
-    scores: Floats  # (fields, field labels): log probabilities, given that it has one of the labels
+    mixture: Mixture  # its probabilities, given that it has one of the labels
     share: Floats  # its column's share in those
     unknown: Floats  # its column's probability of none of the labels
     known: Floats  # and that of any of them
@@ -34,7 +80,7 @@ class Evidence(NamedTuple):
 class ColumnsOfFields(NamedTuple):
     labels: Floats  # (columns, field labels + 1), for the columns of every layout in turn
     column_signs: Floats  # (columns, COLUMN_SIGNS)
-    columns: Floats  # by field: its row of those, or NO_COLUMN
+    columns: Ints  # by field: its row of those, or NO_COLUMN
     signs: Floats  # (FIELD_SIGNS, fields)
 
 
@@ -50,27 +96,27 @@ def weigh(
     labels, column_signs, columns, signs = find_columns_of(profile, reference, split, rows)
     by_column, by_field = np.split(gate, [len(COLUMN_SIGNS)])
     share = sigmoid((column_signs @ by_column)[columns] + by_field @ signs) * (columns != NO_COLUMN)
-    mixed = own_probabilities(potentials, profile, split, rows, share)
-    mixed *= (1 - share)[:, None]
     known = labels[:, :-1].sum(axis=1)
-    given_known = (labels[:, :-1] / np.maximum(known, 1e-300)[:, None]).take(columns, axis=0)
-    given_known *= share[:, None]
-    mixed[:, : given_known.shape[1]] += given_known[:, : mixed.shape[1]]
-    with np.errstate(divide="ignore"):
-        return Evidence(np.log(mixed, out=mixed), share, labels[columns, -1], known[columns])
+    own, own_of = np.exp(split.log_probabilities), rows.values
+    given_known = np.zeros((len(labels), own.shape[1]))
+    given_known[:, : labels.shape[1] - 1] = labels[:, :-1] / np.maximum(known, 1e-300)[:, None]
+    agreeing = own[own_of, given_known.argmax(axis=1)[columns]]
+    unsettled = count_in(rows.where.rows, (1 - share) * (1 - agreeing) > _UNSETTLED) > 0
+    if profile.order and unsettled.any():
+        some, fields = rows.take(unsettled)
+        own_of = own_of.copy()
+        own_of[fields] = len(own) + np.arange(len(fields))
+        own = np.vstack([own, own_probabilities(potentials, profile, split, some)])
+    mixture = Mixture(own, own_of, given_known, columns, share)
+    return Evidence(mixture, share, labels[columns, -1], known[columns])
 
 
 def own_probabilities(
-    potentials: Potentials, profile: Profile, split: SplitRows, rows: RowFields, share: Floats
+    potentials: Potentials, profile: Profile, split: SplitRows, rows: RowFields
 ) -> Floats:
-    """(fields, field labels): the CRF's marginals, with the order of fields where it matters."""
-    own = np.exp(split.log_probabilities).take(rows.values, axis=0)
-    unsettled = count_in(rows.where.rows, share < _SETTLED) > 0
-    if profile.order and unsettled.any():
-        (some, fields), chain = rows.take(unsettled), potentials.field_chain(profile.order)
-        scores = chain.pad(split.log_probabilities[some.values])
-        own[fields] = chain.marginals(scores, some.where.rows)[1][:, : own.shape[1]]
-    return own
+    """(fields, field labels): the CRF's marginals, with as much order as the source shows."""
+    chain, scores = potentials.field_chain(profile.order), split.log_probabilities[rows.values]
+    return chain.marginals(chain.pad(scores), rows.where.rows)[1][:, : scores.shape[1]]
 
 
 def find_columns_of(
@@ -78,40 +124,43 @@ def find_columns_of(
 ) -> ColumnsOfFields:
     """Find each field's column, and the signs by which the gate judges whether it belongs there."""
     layouts = profile.layouts
-    if len(layouts) == 1:
-        columns, signs = _place(layouts[0], reference, split, rows)
-        return ColumnsOfFields(layouts[0].labels, layouts[0].signs, columns, signs)
-    columns = np.empty(len(rows.values), np.int64)
-    signs, choice, first = (
-        np.empty((len(FIELD_SIGNS), len(columns))),
-        choose_layouts(layouts, rows),
-        0,
+    placed = [known.layout.place(rows) for known in layouts]
+    placement, choice = placed[0], choose_layouts(placed, rows)[owners(rows.where.rows)]
+    for i, own in enumerate(placed[1:], 1):
+        first = sum(len(known.layout) for known in layouts[:i])
+        own = own._replace(
+            columns=np.where(own.columns == NO_COLUMN, NO_COLUMN, own.columns + first)
+        )
+        placement = Placement(
+            *(np.where(choice == i, *pair) for pair in zip(own, placement, strict=True))
+        )
+    labels, signs = (
+        np.vstack([known.labels for known in layouts]),
+        np.vstack([known.signs for known in layouts]),
     )
-    for i, known in enumerate(layouts):
-        some, fields = rows.take(choice == i)
-        own, signs[:, fields] = _place(known, reference, split, some)
-        columns[fields] = np.where(own == NO_COLUMN, NO_COLUMN, own + first)
-        first += len(known.layout)
-    labels, column_signs = (
-        np.vstack(x) for x in zip(*((k.labels, k.signs) for k in layouts), strict=True)
+    return ColumnsOfFields(
+        labels, signs, placement.columns, _signs(placement, labels, reference, split, rows)
     )
-    return ColumnsOfFields(labels, column_signs, columns, signs)
 
 
-def _place(
-    known: LabelledLayout, reference: Reference | None, split: SplitRows, rows: RowFields
-) -> tuple[Floats, Floats]:
-    columns, similarity, misplaced = known.layout.place(rows)
+def _signs(
+    placement: Placement,
+    labels: Floats,
+    reference: Reference | None,
+    split: SplitRows,
+    rows: RowFields,
+) -> Floats:
+    columns, similarity, misplaced = placement
     # A value is foreign if it looks more like its own best label than like its column's.
     foreign, sure = np.zeros((2, len(columns)))
     if reference:
         own = split.log_probabilities.argmax(axis=1)[rows.values]
-        theirs = known.labels[:, :-1].argmax(axis=1).clip(max=split.log_probabilities.shape[1] - 1)
+        theirs = labels[:, :-1].argmax(axis=1).clip(max=split.log_probabilities.shape[1] - 1)
         odd = np.flatnonzero(own != theirs[columns])
         found = reference.similarity.rows(rows.described[:, rows.values[odd]])
         gain = reference.similarity.to_one(found, own[odd])
         gain -= reference.similarity.to_one(found, theirs[columns[odd]])
-        foreign[odd] = np.clip(gain, 0, 2) * known.labels[columns[odd], theirs[columns[odd]]]
+        foreign[odd] = np.clip(gain, 0, 2) * labels[columns[odd], theirs[columns[odd]]]
         sure[odd] = np.exp(_SURE_POWER * split.log_probabilities[rows.values[odd], own[odd]])
     row_of = owners(rows.where.rows)
     signs = {
@@ -122,4 +171,4 @@ def _place(
         "foreign": foreign,
         "foreign_sure": foreign * sure,
     }
-    return columns, np.stack([signs[name] for name in FIELD_SIGNS])
+    return np.stack([signs[name] for name in FIELD_SIGNS])

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from hcrf_core.base import archive
-from hcrf_core.base.arrays import Floats
+from hcrf_core.base.arrays import Floats, Ints
 from hcrf_core.sources.alignment import ColumnAlignment
 from hcrf_core.sources.coefficients import COLUMN_SIGNS
-from hcrf_core.sources.layouts import RowFields, SourceLayout
+from hcrf_core.sources.layouts import Placement, RowFields, SourceLayout
 from hcrf_core.sources.similarity import Similarity
 
 SAMPLE_ROWS = 300
@@ -37,7 +37,7 @@ class Profile:
         """Whether the profile still describes its source, given a sample of newer rows."""
         if self.rows < _ENOUGH_ROWS and len(rows.where.widths) >= _GROWTH * self.rows:
             return False
-        choice = choose_layouts(self.layouts, rows)
+        choice = choose_layouts([known.layout.place(rows) for known in self.layouts], rows)
         for i, known in enumerate(self.layouts):
             some = rows.take(choice == i)[0]
             if len(some.values):
@@ -77,11 +77,10 @@ class Profile:
         return cls(facts["order"], facts["rows"], layouts, facts["labels"])
 
 
-def choose_layouts(layouts: list[LabelledLayout], rows: RowFields) -> Floats:
+def choose_layouts(placed: list[Placement], rows: RowFields) -> Ints:
     """Return, for each row, the index of the layout whose columns its fields are most like."""
-    if len(layouts) == 1:
+    if len(placed) == 1:
         return np.zeros(len(rows.where.widths), np.int64)
-    placed = (known.layout.place(rows) for known in layouts)
     alike = [rows.row_means(np.where(p.columns < 0, -1.0, p.similarity)) for p in placed]
     return np.argmax(alike, axis=0)
 

@@ -182,9 +182,10 @@ def to_arrow(column: OutputColumn, valid: Bools | None = None) -> Any:
     if isinstance(column, NullableColumn):
         return to_arrow(column.values, column.valid)
     if isinstance(column, LabelColumn):
-        return arrays.strings(column.names).take(
-            arrays.from_numpy(column.numbers, column.numbers >= 0)
-        )
+        if not column.names:
+            return pa.nulls(len(column.numbers), pa.string())
+        names = Strings.of([*column.names, ""]).take(column.numbers % (len(column.names) + 1))
+        return to_arrow(names, column.numbers >= 0)
     if isinstance(column, np.ndarray):
         return arrays.from_numpy(
             column.astype(np.int32) if column.dtype.kind == "i" else column, valid

@@ -35,6 +35,7 @@ from hcrf.tracking import start_run
 from hcrf.tracking.view import short_name
 from hcrf.wide.failures import add_up
 from hcrf.wide.formats import check_types
+from hcrf_core.base.threads import one_blas_thread
 
 
 def label(
@@ -96,7 +97,8 @@ def label(
         params = {"model": loaded.origin, "model_digest": loaded.digest}
         run.log_params(params | {"baseline": compared, **request.settings})
         run.stage = "labelling"
-        outcome = _label_rows(request, data, out, workers, address)
+        with one_blas_thread():
+            outcome = _label_rows(request, data, out, workers, address)
         alarms = find_alarms(baseline.manifest, outcome.manifest) if baseline else []
         result = _result(request, outcome, compared, alarms, started)
         warn_of_problems(result, outcome)

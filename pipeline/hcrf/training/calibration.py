@@ -36,7 +36,11 @@ def learn_reference(model: CoreModel, sources: SourceRows, folds: list[Fold]) ->
     if not held_out:
         return replace(reference, order=order)
     usual = float(np.mean([each.usual for each in held_out]))
-    return replace(reference, order=order, trust=Calibration(usual, *calibrate(held_out, model.graph.segment)).stored())
+    return replace(
+        reference,
+        order=order,
+        trust=Calibration(usual, *calibrate(held_out, model.graph.segment)).stored(),
+    )
 
 
 def _outcomes(fold: Fold, order: float) -> Iterator[HeldOut]:

@@ -59,7 +59,7 @@ def make_folds(full: CoreModel, sources: SourceRows, settings: Settings) -> list
     """Fit up to three folds with the feature templates of the `full` model.
 
     Each source that others can stand in for is `unseen` in one fold, and no row is
-    `familiar` in two. A fold that would have nothing to learn from or nothing to hold out is left out.
+    `familiar` in two. A fold with nothing to learn from or to hold out is left out.
     """
     named = [source for source in _replaceable(sources) if source not in (None, SCHEMA_SOURCE)]
     several = len(named) > 1

@@ -90,7 +90,9 @@ def learn(
 
 def _lacks_rows(summary: DataSummary, old: CoreModel) -> bool:
     """Whether some of the old model's rows must be missing, so that its weights stand for them."""
-    fewer = any(summary.labels.fields[x] < count for x, count in old.about.get("fields", {}).items())
+    fewer = any(
+        summary.labels.fields[x] < count for x, count in old.about.get("fields", {}).items()
+    )
     return fewer or summary.rows < old.about.get("rows", 0)
 
 
