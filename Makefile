@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test faults bench accuracy papers corpora
+.PHONY: install demo test faults services bench accuracy papers corpora
 
 install: .venv/installed
 
@@ -25,12 +25,17 @@ test: install
 faults: install
 	$(BIN)/python -m benchmarks.faults
 
+services: install
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[server]'
+	$(BIN)/python -m benchmarks.services
+
 bench: install corpora
 	$(BIN)/python -m benchmarks.speed $(CORPORA)
 
 accuracy: install corpora
 	$(BIN)/python -m benchmarks.accuracy $(CORPORA)
 	$(BIN)/python -m benchmarks.values $(CORPORA)
+	$(BIN)/python -m benchmarks.confidence $(CORPORA) --only tuples
 	$(BIN)/python -m benchmarks.review $(CORPORA)
 	$(BIN)/python -m benchmarks.drift $(CORPORA)
 

@@ -74,10 +74,10 @@ def errors(
         right, made = found.fields.gold == found.fields.predicted, found.guesses >= 0
         fields += zip(found.confidences[made], right[made], strict=True)
         rows += zip(prediction.confidences[found.scored], found.right[found.scored], strict=True)
-    return [_error(*np.array(pairs).T) if pairs else None for pairs in (fields, rows)]
+    return [calibration_error(*np.array(pairs).T) if pairs else None for pairs in (fields, rows)]
 
 
-def _error(confidences: np.ndarray, right: np.ndarray) -> float:
+def calibration_error(confidences: np.ndarray, right: np.ndarray) -> float:
     bins = np.minimum(10 * confidences, 9).astype(int)
     return float(np.abs(np.bincount(bins, confidences - right)).sum() / len(right))
 

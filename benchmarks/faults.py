@@ -4,7 +4,8 @@
 
 `--count` SIGKILLs are shared among a worker, a node and the driver of a three-node Ray cluster,
 and the driver of an embedded Ray. Each job also gets Ctrl-C twice, and once a full disk, played by
-a limit on the size of files.
+a limit on the size of files. After a fault of the kinds `delete` and `damage`, which may be a kill
+or the job's own end, some of the files that hcrf wrote are deleted, cut short or overwritten.
 """
 
 import argparse
@@ -35,9 +36,10 @@ from tests.support import services
 
 SURVIVED = ("worker", "node")  # After the other faults, the command is given again.
 KILLS = (*SURVIVED, "driver", "embedded-driver")
-MISHAPS = ("ctrl-c", "ctrl-c", "full-disk")
+LOSSES = ("delete", "damage")
+MISHAPS = ("ctrl-c", "ctrl-c", "full-disk", *LOSSES * 4)
 EMBEDDED = ("embedded-driver", "ctrl-c")
-EXIT_CODES = dict.fromkeys(KILLS, -signal.SIGKILL) | dict.fromkeys(SURVIVED, 0)
+EXIT_CODES = dict.fromkeys(KILLS + LOSSES, -signal.SIGKILL) | dict.fromkeys(SURVIVED, 0)
 EXIT_CODES |= {"ctrl-c": 130, "full-disk": 1}
 JOBS = ("train", "label")
 NOTES_BY_MESSAGE = {
@@ -73,6 +75,20 @@ def write_data(folder: Path, seed: int) -> None:
             pq.write_table(table.set_column(0, "id", ids), folder / f"label/{site}{copy}.parquet")
     lines = [json.dumps(row) for row in crawl(seed + 1)["alpha"]]
     (folder / "label/torn.jsonl").write_text("\n".join([*lines[:99], '{"fields": [', *lines[99:]]))
+
+
+def spoil(folder: Path, kind: str, rng: random.Random) -> list[str]:
+    """Delete or damage up to three files under a folder, and say which."""
+    files = sorted(path for path in folder.rglob("*") if path.is_file() and path.stat().st_size)
+    chosen = rng.sample(files, min(len(files), rng.randint(1, 3)))
+    for path in chosen:
+        content = path.read_bytes()
+        at = rng.randrange(len(content))
+        if kind == "delete":
+            path.unlink()
+        else:
+            path.write_bytes(content[:at] + rng.choice([b"", b"\xff" * 8 + content[at + 8 :]]))
+    return [f"without {path.relative_to(folder)}" for path in chosen]
 
 
 def is_worker(process: psutil.Process) -> bool:
@@ -153,7 +169,11 @@ class Trials:
 
     def run(self, kind: str, rng: random.Random) -> str:
         """Inject one fault and describe the result. A fault that comes too late is retried."""
-        command, struck = self.command(self.out, kind), False
+        command, struck, spoilt = self.command(self.out, kind), False, []
+        if kind in LOSSES and self.job == "label" and rng.random() < 0.5:
+            shutil.rmtree(self.out.parent, ignore_errors=True)
+            shutil.copytree(self.calm, self.out)
+            struck, moment = True, self.starting_seconds + self.working_seconds
         while not struck:
             shutil.rmtree(self.out.parent, ignore_errors=True)
             self.out.parent.mkdir()
@@ -165,15 +185,19 @@ class Trials:
                 self.nodes.add_node()
             self.check_no_strays()
             expect(code == (EXIT_CODES[kind] if struck else 0), f"exit code {code}: {output}")
+        if kind in LOSSES:
+            spoilt = spoil(self.out.parent, kind, rng)
         if kind not in SURVIVED:
             code, output = Driver(command).finish()
+            if spoilt and code == 2 and "--overwrite" in output:
+                code, output = Driver([*command, "--overwrite"]).finish()
             expect(code == 0, f"the second attempt ended with {code}: {output}")
             self.check_no_strays()
         result = self.compare_labels() if self.job == "label" else self.compare_model(output)
         expect(kind not in SURVIVED or result.startswith("same"), result)
         notes = [note for message, note in NOTES_BY_MESSAGE.items() if message in output]
         when = "" if kind == "full-disk" else f"at {moment:4.1f} s: "
-        return when + ", ".join([result, *notes])
+        return when + ", ".join([result, *notes, *spoilt])
 
     def inject(self, driver: Driver, kind: str, rng: random.Random) -> bool:
         """Inject the fault once workers exist or, for one driver in four, during start-up."""

@@ -31,8 +31,12 @@ ENV RAY_AUTH_MODE=token \
 ENV NUMBA_CACHE_DIR=/home/hcrf/kernels \
     NUMBA_CACHE_LOCATOR_CLASSES=hcrf.cluster.kernel_cache.ByContent
 
+# The default word vectors are made here once, so that training in a container needs no network.
+ENV HCRF_CACHE=/home/hcrf/vectors
+
 USER 1000
 WORKDIR /home/hcrf
-RUN --mount=target=/source python /source/infra/compile_kernels.py
+RUN --mount=target=/source python /source/infra/fill_caches.py \
+    && rm -rf /home/hcrf/.cache/huggingface
 
 CMD ["hcrf", "--help"]

@@ -79,20 +79,31 @@ services:
       interval: 5s
       start_period: 1m
 
-  # Only its S3 port asks for keys, so the others stay inside the container.
+  # Only SeaweedFS's S3 port asks for keys, and opening it would open a gRPC port that does not.
+  # So it listens on loopback alone, and `s3-relay` passes on that one port.
   s3:
     image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
     command: >-
       server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false
-      -volume.max=0 -master.volumeSizeLimitMB=1024 -s3 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0
+      -volume.max=0 -master.volumeSizeLimitMB=1024
+      -s3 -s3.ip.bind=127.0.0.1 -s3.port=8334 -s3.port.iceberg=0
     environment: *keys
     volumes: ["s3:/data"]
     ports: ["127.0.0.1:8333:8333"]
     healthcheck:
-      test: wget -q -O - http://127.0.0.1:8333/healthz
+      test: wget -q -O - http://127.0.0.1:8334/healthz
       interval: 5s
       start_period: 1m
+
+  s3-relay:
+    image: alpine/socat:1.8.0.3
+    restart: unless-stopped
+    network_mode: service:s3
+    cap_drop: [ALL]
+    command: TCP-LISTEN:8333,fork,reuseaddr TCP:127.0.0.1:8334
+    depends_on:
+      s3: {condition: service_healthy}
 
   bucket:
     <<: *image
@@ -105,7 +116,7 @@ services:
         store.create_dir("hcrf")
     environment: *s3-client
     depends_on:
-      s3: {condition: service_healthy}
+      s3-relay: {condition: service_started}
 
   # docker compose run --rm train
   train: &job

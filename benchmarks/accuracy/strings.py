@@ -1,5 +1,6 @@
 """Cutting and labelling raw strings."""
 
+import random
 from pathlib import Path
 from typing import Any
 
@@ -7,10 +8,11 @@ import numpy as np
 
 import hcrf
 from benchmarks import crfsuite
+from benchmarks.confidence import calibration_error
 from benchmarks.corpora import Row, by_source, print_table, read, recased, test_splits
 from hcrf_core.features.feature_sets import SEGMENTS
 
-CORPORA = ["cora", "umass", "usaddress", "grobid-affiliations"]
+CORPORA = ["cora", "umass", "usaddress", "grobid-affiliations", "names", "ingredients"]
 PEERS = {
     "words": crfsuite.usual_features(crfsuite.WORDS),
     "finer tokens": crfsuite.usual_features(crfsuite.PIECES),
@@ -19,8 +21,12 @@ PEERS = {
 _MIN_WEIGHTS = (0.0, 0.15, 0.18)  # Chosen on umass dev.
 
 
+def _train(rows: list[Row], **options: Any) -> hcrf.Model:
+    return hcrf.train(rows, segment=True, track=False, workers=1, **options).model
+
+
 def _score(train: list[Row], test: list[Row], **options: Any) -> tuple[hcrf.Model, hcrf.Scores]:
-    model = hcrf.train(train, segment=True, track=False, workers=1, **options).model
+    model = _train(train, **options)
     return model, _scores_of(model, test)
 
 
@@ -37,16 +43,38 @@ def _mean(results: list[tuple[float | None, ...]]) -> list[float | None]:
     return [None if None in column else np.mean(column) for column in zip(*results, strict=True)]
 
 
+def _few(rows: list[Row]) -> list[Row]:
+    return random.Random(0).sample(rows, 100)
+
+
+def _row_outcomes(model: hcrf.Model, test: list[Row]) -> list[tuple[float, bool]]:
+    """Return each row's confidence, and whether all its fields are right."""
+    found = model.label([row["text"] for row in test])
+    return [(a["confidence"], _fields(a) == _fields(b)) for a, b in zip(found, test, strict=True)]
+
+
+def _fields(row: Row) -> list[tuple[str, str | None]]:
+    return [("".join(field["text"].split()), field["label"]) for field in row["fields"]]
+
+
 def ours(corpora: Path) -> None:
-    table = []
-    for corpus in CORPORA:
-        scores = [_score(*split)[1] for split in test_splits(corpora, corpus)]
-        results = [
-            (s.field_f1, s.span_token_accuracy, s.field_token_accuracy, s.span_f1) for s in scores
-        ]
-        table.append([corpus, *_mean(results)])
-    header = ["corpus", "field F1", "tokens in spans", "tokens' fields", "span F1"]
-    print_table("hcrf on raw strings", header, table)
+    def line(corpus: str) -> list[Any]:
+        results, rows, bins = [], [], 0
+        for train, test in test_splits(corpora, corpus):
+            model = _train(train)
+            found = hcrf.evaluate(test, model, track=False, workers=1)
+            few = _score(_few(train), test)[1]
+            results.append(
+                (found.overall.field_f1, found.overall.span_token_accuracy, few.field_f1)
+            )
+            rows += _row_outcomes(model, test)
+            bins = bins + np.array(found.calibration)
+        fields, confidences, right = bins.T
+        of_fields = np.abs(confidences - right).sum() / fields.sum()
+        return [corpus, *_mean(results), of_fields, calibration_error(*np.array(rows).T)]
+
+    header = ["corpus", "field F1", "tokens in spans", "F1 from 100 rows", "ECE, fields", "rows"]
+    print_table("hcrf on raw strings", header, map(line, CORPORA))
 
 
 def peers(corpora: Path) -> None:

@@ -11,14 +11,14 @@ import pycrfsuite
 
 from benchmarks import crfsuite
 from benchmarks.corpora import print_table, read
+from benchmarks.speed import lean as lean_job
 from benchmarks.speed import peer as peer_job
 from benchmarks.speed.inputs import make
-from benchmarks.speed.timing import hcrf, peer, per_call
+from benchmarks.speed.timing import hcrf, lean, peer, per_call
 from hcrf import evaluate, load
 
 TUPLES_TO_TRAIN, ITERATIONS = 20_000, 100
 ROWS_TO_LABEL = 500_000
-PEER_SHARE = 10  # CRFsuite labels one row in this many, and its time is scaled up.
 TIMES = ["hcrf, s", "CRFsuite, s", "times faster"]
 
 
@@ -33,11 +33,13 @@ def train(corpora: Path, work: Path) -> None:
             repeated = make(corpora, corpus, TUPLES_TO_TRAIN, "labelled", data)
             fixed = "--max-iterations", ITERATIONS, "--tolerance", 0, "--no-calibrate", "--no-track"
             ours = hcrf("train", data, "--out", work / "ours", *fixed)
+            every = hcrf("train", data, "--out", work / "ours", *fixed, all_cores=True)
             theirs = peer("train", data, work / "theirs", ITERATIONS)
-            yield [corpus, f"{repeated:.0%}", *_times(ours.seconds, theirs.seconds)]
+            gain = f"{ours.seconds / every.seconds:.2f}"
+            yield [corpus, f"{repeated:.0%}", *_times(ours.seconds, theirs.seconds), gain]
 
     title = f"train on {TUPLES_TO_TRAIN:,} tuples, {ITERATIONS} iterations"
-    print_table(title, ["rows like", "values repeated", *TIMES], lines())
+    print_table(title, ["rows like", "values repeated", *TIMES, "gain from all cores"], lines())
 
 
 def segment(corpora: Path, work: Path) -> None:
@@ -66,27 +68,25 @@ def _models(corpora: Path, corpus: str, work: Path, raw: bool) -> tuple[Path, Pa
     if not ours.exists():
         pq.write_table(pa.Table.from_pylist(read(corpora, corpus)), data)
         hcrf("train", data, "--out", ours, "--no-track", *["--segment"] * raw)
-        peer("fit", data, theirs, "raw" if raw else "tuples")
+        lean("fit", data, theirs, "raw" if raw else "tuples")
     return ours, theirs
 
 
 def label(corpora: Path, work: Path) -> None:
     def lines() -> Iterator[list[Any]]:
-        jobs = [("weather", "tuples"), ("weather", "unique"), ("usaddress", "raw"), ("cora", "raw")]
-        for corpus, kind in jobs:
+        for corpus, kind in [("weather", "tuples"), ("grobid-affiliations", "raw")]:
             ours, theirs = _models(corpora, corpus, work, kind == "raw")
-            data, part, out = work / "all.parquet", work / "part.parquet", work / f"{corpus}-{kind}"
-            repeated = make(corpora, corpus, ROWS_TO_LABEL, kind, data)
-            make(corpora, corpus, ROWS_TO_LABEL // PEER_SHARE, kind, part)
-            make(corpora, corpus, 1, kind, work / "one.parquet")
-            a = hcrf("label", data, "--model", ours, "--out", out).seconds
-            start, b = (
-                peer("label", f, theirs, work / "b").seconds for f in (work / "one.parquet", part)
-            )
-            yield [corpus, kind, f"{repeated:.0%}", *_times(a, start + (b - start) * PEER_SHARE)]
+            data, out = work / "all.parquet", work / corpus
+            make(corpora, corpus, ROWS_TO_LABEL, kind, data)
+            command = "label", data, "--model", ours, "--out"
+            one = hcrf(*command, out).seconds
+            every = hcrf(*command, f"{out}-again", all_cores=True).seconds
+            sizes = data.stat().st_size, sum(p.stat().st_size for p in out.glob("*.parquet"))
+            times = _times(one, lean("label", data, theirs, work / "tags").seconds)
+            yield [corpus, kind, *times, f"{one / every:.2f}", *(size >> 20 for size in sizes)]
 
-    header = ["rows like", "as", "values repeated", *TIMES]
-    print_table(f"label {ROWS_TO_LABEL:,} rows", header, lines())
+    header = ["rows like", "as", *TIMES, "gain from all cores", "input, MB", "output, MB"]
+    print_table(f"label {ROWS_TO_LABEL:,} rows, against the lean peer", header, lines())
 
 
 def start(corpora: Path, work: Path) -> None:
@@ -121,11 +121,10 @@ def start(corpora: Path, work: Path) -> None:
 
 
 def _one_row(model: Any, tagger: pycrfsuite.Tagger, corpora: Path, corpus: str) -> list[str]:
-    key = "text" if model.segments else "fields"
     rows = [
         row["text"] if model.segments else [field["text"] for field in row["fields"]]
         for row in read(corpora, corpus)[:200]
     ]
     ours = per_call(lambda: [model.label([row]) for row in rows], 5)
-    theirs = per_call(lambda: [peer_job.label_rows(tagger, [{key: row}]) for row in rows], 5)
+    theirs = per_call(lambda: [lean_job.label_row(tagger, row) for row in rows], 5)
     return _times(1e6 * ours / len(rows), 1e6 * theirs / len(rows))

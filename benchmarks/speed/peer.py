@@ -1,15 +1,11 @@
-"""CRFsuite doing hcrf's jobs from file to file: the first argument names a function."""
+"""CRFsuite's training, from file to file: the first argument names a function."""
 
 import sys
-from collections.abc import Sequence
-from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pycrfsuite
 
 from benchmarks import crfsuite
-from benchmarks.corpora import Row
 
 DESCRIBE = crfsuite.usual_features(crfsuite.PIECES)
 
@@ -34,40 +30,5 @@ def open_tagger(model: object) -> pycrfsuite.Tagger:
     return tagger
 
 
-def label_rows(tagger: pycrfsuite.Tagger, rows: Sequence[Row]) -> list[dict[str, Any]]:
-    labelled = []
-    for text, bounds, items in crfsuite.sequences(rows, DESCRIBE, "text" in rows[0]):
-        labels, fields = tagger.tag(items), []
-        for name, tokens in crfsuite.cut(labels):
-            first, last = bounds[tokens[0]][0], bounds[tokens[-1]][1]
-            spans = [
-                {
-                    "text": text[bounds[t][0] : bounds[t][1]],
-                    "start": bounds[t][0] - first,
-                    "end": bounds[t][1] - first,
-                    "label": labels[t].rpartition("|")[2],
-                    "confidence": tagger.marginal(labels[t], t),
-                }
-                for t in tokens
-            ]
-            sure = min(span["confidence"] for span in spans)
-            spans = spans if spans[0]["label"] else None
-            fields.append(
-                {"text": text[first:last], "label": name, "confidence": sure, "spans": spans}
-            )
-        labelled.append({"confidence": tagger.probability(labels), "fields": fields})
-    return labelled
-
-
-def label(file: str, model: str, out: str) -> None:
-    tagger, writer = open_tagger(model), None
-    for batch in pq.ParquetFile(file).iter_batches(2000):
-        table = pa.Table.from_pylist(label_rows(tagger, batch.to_pylist()))
-        table = table.append_column("source", batch["source"])
-        writer = writer or pq.ParquetWriter(out, table.schema)
-        writer.write_table(table)
-    writer.close()
-
-
 if __name__ == "__main__":
-    {"train": train, "fit": fit, "label": label}[sys.argv[1]](*sys.argv[2:])
+    {"train": train, "fit": fit}[sys.argv[1]](*sys.argv[2:])

@@ -71,3 +71,7 @@ def hcrf(*arguments: Any, **options: Any) -> Cost:
 
 def peer(*arguments: Any) -> Cost:
     return run("benchmarks.speed.peer", *arguments)
+
+
+def lean(*arguments: Any) -> Cost:
+    return run("benchmarks.speed.lean", *arguments)

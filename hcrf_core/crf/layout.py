@@ -74,9 +74,8 @@ class WeightLayout:
     def unpack(self, weights: Floats) -> LinkWeights:
         """Spread the links' weights over their arrays; a link that the graph lacks scores 0."""
         ties, shapes, offsets = self._ties
-        links, vector = np.split(weights, [self.feature_weights, self.size - self.vector_weights])[
-            1:
-        ]
+        first_vector = self.size - self.vector_weights
+        links, vector = weights[self.feature_weights : first_vector], weights[first_vector:]
         flat = np.append(links, 0.0)[ties]
         parts = [flat[offsets[i] : offsets[i + 1]].reshape(s) for i, s in enumerate(shapes)]
         return LinkWeights._make([*parts, vector.reshape(-1, len(self.design.tags)).copy()])

@@ -18,12 +18,13 @@ from hcrf_core.base.arrays import Floats
 GROUPS = {
     "CRF": ("crf_score", "crf_share", "crf_order", "likeness"),
     "values": (
-        *("regression", "nearest_characters", "nearest_shape", "nearest_numbers"),
-        *(
-            "nearest_lengths",
-            "nearest_words",
-            "kind_by_examples",
-        ),
+        "regression",
+        "nearest_characters",
+        "nearest_shape",
+        "nearest_numbers",
+        "nearest_lengths",
+        "nearest_words",
+        "kind_by_examples",
     ),
     "table": ("regression_in_table",),
     "name": (

@@ -79,9 +79,8 @@ def trust_of(stored: Floats, signs: Signs) -> tuple[Floats, Floats | None]:
     filled = sizes_of(signs.rows) > 0
     rows[filled] = np.minimum(rows[filled], np.minimum.reduceat(fields, signs.rows[:-1][filled]))
     rows[~filled] = 1.0
-    return fields / np.maximum(signs.probabilities, 1e-300), rows / np.maximum(
-        signs.row_probabilities, 1e-300
-    )
+    field_trust = fields / np.maximum(signs.probabilities, 1e-300)
+    return field_trust, rows / np.maximum(signs.row_probabilities, 1e-300)
 
 
 def discount(prediction: Prediction, trust: Floats, rows: Floats | None = None) -> Prediction:

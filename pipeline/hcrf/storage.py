@@ -14,9 +14,8 @@ from hcrf.errors import HcrfError, InputError
 
 Location = str | os.PathLike[str]
 
-S3_ATTEMPTS = (
-    6  # The pauses between them add up to about 15 seconds. AWS_MAX_ATTEMPTS overrides it.
-)
+# The pauses between them add up to about 15 seconds. AWS_MAX_ATTEMPTS overrides it.
+S3_ATTEMPTS = 6
 
 # Arrow raises a plain OSError for every failure of S3, so only its text tells an outage apart.
 _OUTAGE = re.compile(

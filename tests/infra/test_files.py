@@ -77,6 +77,8 @@ def test_the_image_is_pinned_silent_and_not_root():
 def test_compose_listens_on_loopback_and_holds_no_secret():
     ports = [port for ports in values_of(SERVICES, "ports") for port in ports]
     assert ports and all(port.startswith("127.0.0.1:") for port in ports)
+    binds = re.findall(r"ip\.bind=(\S+)", SERVICES["s3"]["command"])
+    assert binds == ["127.0.0.1"] * 2  # Each also opens a gRPC port that asks for no keys.
     variables = [item for each in values_of(SERVICES, "environment") for item in each.items()]
     secrets = [value for name, value in variables if re.search("KEY|TOKEN|PASSWORD", name)]
     assert secrets and all(re.fullmatch(r"\$\{\w+:\?.*\}", value) for value in secrets)

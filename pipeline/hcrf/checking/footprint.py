@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from hcrf.data.tables import to_batch
 from hcrf.settings.training import Settings
+from hcrf.training.encoder import word_vectors
 from hcrf.training.feature_file import choose_features
 from hcrf.training.fitting import fitter_of
 from hcrf_core.crf.labelled_fields import find_labelled_fields
@@ -25,16 +26,15 @@ def estimate(sample: list[pa.Table], scale: float, segment: bool) -> int:
     Equal fields are kept once a batch, so each table should be a batch as training cuts them.
     """
     settings = Settings(segment=segment)
+    vectors = word_vectors(settings.vectors) if segment else None
     with fitter_of(sample, settings) as fitter:
-        layout = fitter.choose_layout(choose_features(settings))
+        layout = fitter.choose_layout(choose_features(settings), vectors=vectors)
     states, sizes, messages = layout.design.states, [], 0
     for table in sample:
         batch = to_batch(table, labelled=True)
         tokens, located = locate_fields(batch, segment=segment)
-        gold_fields, likelihood = (
-            find_labelled_fields(batch, tokens.strings, located),
-            Likelihood(layout),
-        )
+        gold_fields = find_labelled_fields(batch, tokens.strings, located)
+        likelihood = Likelihood(layout)
         likelihood.add(gold_fields.renumbered(states.field_labels, states.token_labels))
         sizes.append(_array_bytes((gold_fields, likelihood)) - _array_bytes(Likelihood(layout)))
         messages = max(

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from hcrf import storage
 from hcrf.cluster.environment import overridden
 from hcrf.demonstrating.synthetic import crawl
+from hcrf.demonstrating.tables import SCHEMA, tables
 from hcrf.evaluating.job import evaluate
 from hcrf.evaluating.scores import Evaluation
 from hcrf.inference.spans import merged_spans
@@ -27,6 +28,7 @@ UNSEEN = "echo"
 @dataclass(frozen=True)
 class Demo:
     folder: Path
+    typed: Labelling  # The tables that were labelled from a schema alone.
     sites: list[str]  # The sites that the model was trained on.
     unseen: str
     training: Training
@@ -42,13 +44,14 @@ class Demo:
 
 
 def demo(folder: str | Path = "hcrf-demo") -> Demo:
-    """Make a synthetic crawl in `folder`, train on two Ray workers, and label an unseen site.
+    """Label synthetic tables from a schema. Then train on two Ray workers, and label a new site.
 
-    The folder gets `labelled/` to train on, `crawl/` to label, `test/` with the answers for
-    `crawl/`, the model `weather.hcrf` and the output `labels/`. A second call replaces them.
+    The folder gets the tables in `sites/`, `schema.toml` and the output `table/`. For the second
+    part it gets `labelled/` to train on, `crawl/` to label, `test/` with the answers for
+    `crawl/`, the model `weather.hcrf` and the output `labels/`. A second call replaces them all.
     """
     folder, sites = Path(folder), crawl()
-    answers = sites.pop(UNSEEN)
+    typed, answers = _label_from_schema(folder), sites.pop(UNSEEN)
     log.info("Writing a synthetic crawl of %d weather sites to %s.", len(sites) + 1, folder)
     labelled = [_write(folder / "labelled", site, rows) for site, rows in sites.items()]
     bare = [row | {"fields": [field["text"] for field in row["fields"]]} for row in answers]
@@ -62,7 +65,17 @@ def demo(folder: str | Path = "hcrf-demo") -> Demo:
     labelling = label(crawled, model, folder / "labels", overwrite=True)
     evaluation = evaluate(test, model)
     log_test_scores(training.run_id, evaluation)
-    return Demo(folder, list(sites), UNSEEN, training, labelling, evaluation)
+    return Demo(folder, typed, list(sites), UNSEEN, training, labelling, evaluation)
+
+
+def _label_from_schema(folder: Path) -> Labelling:
+    log.info("Labelling three synthetic tables from a schema, with no labelled rows.")
+    schema = folder / "schema.toml"
+    storage.write_bytes(schema, SCHEMA.encode())
+    files = {folder / "sites" / f"{site}.csv": text for site, text in tables().items()}
+    for file, text in files.items():
+        storage.write_bytes(file, text.encode())
+    return label(list(files), out=folder / "table", schema=schema, wide=True, overwrite=True)
 
 
 def _write(folder: Path, site: str, rows: list[dict[str, Any]]) -> Path:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hcrf.data.arrays import from_numpy, lists, strings, structs
 from hcrf.data.tables import column, number
 from hcrf.data.values import key as name_key
 from hcrf.drift.properties import Properties, amounts, find_properties
@@ -48,6 +49,16 @@ def describe(sample: pa.Table) -> dict[str, Any]:
             owner, place = divmod(key, len(places))
             sources[names[owner]]["places"][listed[place]] = described  # type: ignore[index]
     return sources
+
+
+def describe_values(values: list[str]) -> dict[str, Any]:
+    """Describe some values as a source with one column."""
+    count, texts = len(values), strings(values)
+    nothing = pa.nulls(count, pa.string())
+    confidences = from_numpy(np.ones(count))
+    items = structs(text=texts, label=nothing, confidence=confidences, name=nothing)
+    columns = [nothing, lists(np.ones(count, np.int64), items)]
+    return dict(describe(pa.Table.from_arrays(columns, ["source", "fields"]))[NO_SOURCE])
 
 
 def _count(

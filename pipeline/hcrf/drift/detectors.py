@@ -18,6 +18,7 @@ MIN_SHIFT = {"empty": 0.25, "format": 0.5, "label": 0.5, "range": 0.35, ORDER: 0
 SIGNIFICANCE = 0.01  # This is the chance of a false alarm on a source with independent rows.
 SHRUNK = 0.5  # A steady source has shrunk if it has less than this share of its usual rows.
 _RESCALED = 1.6  # Numbers have another scale if their quartiles all move by this factor.
+_QUARTILES = [2, 5, 7]  # These are their places among a description's quantiles.
 _MIN_ROWS = 4
 
 _NOTHING: dict[str, Any] = {"filled": 0, "examples": []}
@@ -74,7 +75,7 @@ def compare_source(
         change = f"rows: {round(float(np.median(usual))):,} before, {size:,} now"
         yield Alarm(source, None, ["shrunk"], change, _examples(before), _examples(after))
     if "places" in before and "places" in after:
-        yield from _compare_places(source, before, after, labels)
+        yield from compare_places(source, before, after, labels)
 
 
 def sizes(source: Description) -> list[int]:
@@ -101,7 +102,7 @@ def _is_named(source: Description) -> bool:
     return 2 * filled[COLUMN] > filled[POSITION]
 
 
-def _compare_places(
+def compare_places(
     source: str | None, before: Description, after: Description, labels: bool
 ) -> Iterator[Alarm]:
     """Columns are compared by name if both nights have names, and else by position and label."""
@@ -141,12 +142,8 @@ def _shares(old: Description, new: Description) -> Iterator[_Share]:
             "format", name, was.get(name, 0), old["filled"], now.get(name, 0), new["filled"]
         )
     if ORDER in old and ORDER in new:
-        counts = [
-            n
-            for side in (old, new)
-            for n in (side[ORDER].get("day first", 0), sum(side[ORDER].values()))
-        ]
-        yield _Share(ORDER, "of the dates that show it, has the day first", *counts)
+        was, now = ((x[ORDER].get("day first", 0), sum(x[ORDER].values())) for x in (old, new))
+        yield _Share(ORDER, "of the dates that show it, has the day first", *was, *now)
     if "quantiles" in old and "quantiles" in new:
         yield from _rescaled(old, new)
 
@@ -154,17 +151,14 @@ def _shares(old: Description, new: Description) -> Iterator[_Share]:
 def _rescaled(old: Description, new: Description) -> Iterator[_Share]:
     """Numbers may wander from night to night, so only a change of scale counts."""
     was, now = np.array(old["quantiles"]), np.array(new["quantiles"])
-    middle = [2, 5, 7]
-    if np.all(now[middle] > _RESCALED * was[middle]) or np.all(
-        was[middle] > _RESCALED * now[middle]
-    ):
+    low, high = sorted([was[_QUARTILES], now[_QUARTILES]], key=sum)
+    if np.all(high > _RESCALED * low):
         cut = max([*was, *now], key=lambda cut: abs(np.mean(was > cut) - np.mean(now > cut)))
-        counts = [
-            n
-            for side, own in ((old, was), (new, now))
-            for n in (round(np.mean(own > cut) * side["filled"]), side["filled"])
-        ]
-        yield _Share("range", f"is above {cut:g}", *counts)
+        before, after = (
+            (round(np.mean(quantiles > cut) * side["filled"]), side["filled"])
+            for side, quantiles in ((old, was), (new, now))
+        )
+        yield _Share("range", f"is above {cut:g}", *before, *after)
 
 
 def _exchanges(
@@ -187,13 +181,6 @@ def _exchanges(
                 if share.shift >= MIN_SHIFT["label"]:
                     moves.setdefault((kind, name), {})[place] = share
     for shares in moves.values():
-        if (
-            len(
-                {
-                    share.old * share.new_total > share.new * share.old_total
-                    for share in shares.values()
-                }
-            )
-            > 1
-        ):
+        fell = {s.old * s.new_total > s.new * s.old_total for s in shares.values()}
+        if fell == {True, False}:
             yield from shares.items()

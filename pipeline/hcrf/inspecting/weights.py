@@ -17,6 +17,7 @@ LINKS = {
     "field_end": ("field_order", "{0} ends the row"),
     "field_step": ("field_order", "{0} then {1}"),
     "segment": ("features", "whole field ({0}) as {1}"),
+    "vector": ("features", "the {0}'s word vector"),
 }
 
 

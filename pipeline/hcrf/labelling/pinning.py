@@ -8,6 +8,8 @@ from difflib import get_close_matches
 from typing import Any
 
 from hcrf.drift.alarm import Alarm
+from hcrf.drift.description import describe_values
+from hcrf.drift.detectors import compare_places
 from hcrf.inference.sightings import Sighting, Sightings
 from hcrf.schemas import Schema
 
@@ -86,6 +88,10 @@ def _change(key: str, first: ColumnLook, now: ColumnLook) -> str | None:
         return f"its column is gone{_hint(now)}" if by_chance < _CHANCE else None
     if key != first.name and first.name and now.name and first.name != now.name:
         return _RENAMED
+    if first.values and now.values:
+        before, after = describe_values(first.values), describe_values(now.values)
+        for alarm in compare_places(None, before, after, labels=False):
+            return f"its column has changed ({alarm.change})"
     return None
 
 

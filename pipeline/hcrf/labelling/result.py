@@ -63,15 +63,8 @@ class Labelling:
 
     def to_dict(self) -> dict[str, Any]:
         names = ["out", "baseline", "model", "model_digest", "seconds", "run_id"]
-        names += [
-            "rows_read",
-            "rows_labelled",
-            "rows_rejected",
-            "rows_reused",
-            "rows_skipped",
-            "skipped",
-        ]
-        names += ["needs_attention", "over_budget", "unreadable", "damaged", "unmatched"]
+        names += ["rows_read", "rows_labelled", "rows_rejected", "rows_reused", "rows_skipped"]
+        names += ["needs_attention", "over_budget", "unreadable", "damaged", "unmatched", "skipped"]
         return {name: getattr(self, name) for name in names} | {
             "columns": [asdict(guess) for guess in self.columns],
             "values": [asdict(v) | {"failed": v.failed, "advice": v.advice} for v in self.values],

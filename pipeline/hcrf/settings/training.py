@@ -102,8 +102,8 @@ class Settings:
     adapt_rule: Literal["auto", "soft", "entropy", "expected", "difference", "weighted"] = _option(
         "auto",
         "New sources",
-        "How adaptation treats features that differ on the target. `auto` learns from the target's "
-        "surest labels; for raw strings, after a stronger prior or, on a far domain, `soft`.",
+        "How adaptation treats features that differ on the target. `auto` adapts to raw strings "
+        "only: by a stronger prior or, on a far domain, `soft`, and then by the surest labels.",
     )
     adapt_threshold: float = _option(
         0.9, "New sources", "Where the rules `difference` and `weighted` drop a feature.", 0

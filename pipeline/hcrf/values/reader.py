@@ -24,6 +24,7 @@ MAX_LENGTH = 500  # A longer text is prose, not a value.
 
 # The text of a part is given between these marks, with its field's text around it.
 PART_START, PART_END = "\x02", "\x03"
+_PLACEHOLDERS = ("", "na", "nd", "nan", "nil", "none", "null", "tba", "tbd", "unknown")
 
 
 class Problem(IntEnum):
@@ -125,18 +126,7 @@ def split_part(shape: str) -> tuple[str, str, str]:
 
 def _is_placeholder(shape: str) -> bool:
     letters = "".join(filter(str.isalnum, shape)).casefold()
-    return shape.casefold().startswith("n/a") or letters in (
-        "",
-        "na",
-        "nd",
-        "nan",
-        "nil",
-        "none",
-        "null",
-        "tba",
-        "tbd",
-        "unknown",
-    )
+    return shape.casefold().startswith("n/a") or letters in _PLACEHOLDERS
 
 
 def answers(formats: Sequence[Format], question: str, options: Sequence[str]) -> Ints:

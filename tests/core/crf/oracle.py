@@ -1,15 +1,18 @@
 """A model's distribution by enumeration, from the names of its weights alone.
 
 Nothing here calls the engine. Text is words between single spaces, and the only features are a
-word, its length and the word before it.
+word, its length, the word before it and, if asked, the vectors of a word and of its string.
 """
 
 from itertools import pairwise, product
 
+import numpy as np
 from scipy.special import logsumexp
 
 TEMPLATES = ["text", "length", "text[-1]"]
 PHRASES = ["a b", "cc", "b cc a a b"]
+VECTORS = {"a": [3, 4, 0], "b": [0, -5, 12], "cc": [8, 0, -6]}
+REAL_TERMS = {"token": 3, "word": 2, "value": 2}
 
 
 def word_features(words, t):
@@ -18,6 +21,18 @@ def word_features(words, t):
         ("length", str(len(words[t]))),
         ("text[-1]", words[t - 1] if t else ""),
     ]
+
+
+def real_values(words, t):
+    """Return the real-valued features of word `t`, by the start of their weights' names."""
+
+    def unit(vector):
+        return np.array(vector) / np.linalg.norm(vector)
+
+    own = unit(VECTORS[words[t]])
+    whole = sum(unit(VECTORS[word]) for word in words)
+    terms = {"token": own, "word": unit(own[:2]), "value": unit(whole[:2])}
+    return {("vector", k, str(i)): x for k, values in terms.items() for i, x in enumerate(values)}
 
 
 class Oracle:
@@ -47,7 +62,21 @@ class Oracle:
                 names += [("pair", field, token), *((*feature, "token", token) for feature in own)]
             names += [("token_start", tokens[0]), ("token_end", tokens[-1])]
             names += [("token_step", *pair) for pair in pairwise(tokens)]
-        return sum(self.weights.get(name, 0.0) for name in names)
+        return sum(self.weights.get(name, 0.0) for name in names) + self.real(words, labelling)
+
+    def real(self, words, labelling):
+        if ("vector", "token", "0", "field", "C") not in self.weights:
+            return 0.0
+        total = 0.0
+        for start, end, field, tokens in labelling:
+            for t, token in enumerate(tokens, start):
+                tags = [("field", field), ("token", token)]
+                for scope in ["begin"] * (t == start) + ["end"] * (t == end - 1):
+                    tags += [(scope, field), (scope, "(any field)")]
+                where = (words, t) if self.segment else (words[start:end], t - start)
+                for name, x in real_values(*where).items():
+                    total += x * sum(self.weights.get((*name, *tag), 0.0) for tag in tags)
+        return total
 
     def labellings(self, fields, cut):
         """Every labelling of a row with its score; at any boundaries if `cut`."""

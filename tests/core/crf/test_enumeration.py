@@ -20,7 +20,7 @@ from hcrf_core.crf.states import States
 from hcrf_core.crf.vocabulary import Vocabulary, count_features
 from hcrf_core.features.templates import FeatureSet
 from hcrf_core.text.batch import Batch, Gold, locate_fields
-from tests.core.crf.oracle import PHRASES, TEMPLATES, Oracle
+from tests.core.crf.oracle import PHRASES, REAL_TERMS, TEMPLATES, VECTORS, Oracle
 
 INNER = {"A": "xy", "B": "yz", "C": ""}
 GRAPHS = [
@@ -64,13 +64,25 @@ def as_batch(rows):
     return Batch(offsets_of(np.array([len(row) for row in rows])), texts, gold=gold)
 
 
-def build(graph, rows, *, full_product=False, unlinked=0.0, margin=False, dense_share=0.7):
+class FixedVectors:
+    """Word vectors with no tokeniser, for the oracle's three words."""
+
+    table = np.zeros((0, 3))
+
+    def embed(self, texts):
+        return np.array([VECTORS[text] / np.linalg.norm(VECTORS[text]) for text in texts])
+
+
+def build(
+    graph, rows, *, full_product=False, unlinked=0.0, margin=False, dense_share=0.7, real=False
+):
     batch = as_batch(rows)
     tokens, located = locate_fields(batch, segment=graph.segment)
     gold_fields = find_labelled_fields(batch, tokens.strings, located)
     inner = graph.structure != "fields"
     states = States.choose(gold_fields.label_counts(), tokens=inner, full_product=full_product)
-    design = Design(graph, FeatureSet(TEMPLATES, {"phrase": PHRASES}), states)
+    features = FeatureSet(TEMPLATES, {"phrase": PHRASES}, vectors=REAL_TERMS if real else {})
+    design = Design(graph, features, states, FixedVectors() if real else None)
     gold_fields = gold_fields.renumbered(states.field_labels, states.token_labels)
     counts = count_features(design, gold_fields).commonest(1000)
     likelihood = Likelihood(
@@ -121,6 +133,23 @@ def test_gradient_matches_finite_differences(graph, unknown, scale):
         step = random_weights(likelihood.layout, 10 + seed, 1e-5)
         change = likelihood.evaluate(weights + step)[0] - likelihood.evaluate(weights - step)[0]
         assert 2 * gradient @ step == pytest.approx(change, rel=1e-6, abs=1e-10 * scale)
+
+
+@pytest.mark.parametrize("structure", ["fields", "chain"])
+@pytest.mark.parametrize("unknown", [0.0, 0.4])
+def test_real_valued_features_match_enumeration_and_finite_differences(structure, unknown):
+    rows = random_rows(2, unknown, count=4)
+    likelihood = build(Graph(structure, segment=True), rows, real=True)
+    layout = likelihood.layout
+    assert layout.vector_weights == 7 * len(layout.design.tags)
+    weights = random_weights(layout, 1)
+    loss, gradient = likelihood.evaluate(weights)
+    assert loss == pytest.approx(sum(map(oracle_of(layout, weights).loss, rows)), rel=1e-9)
+    for seed in range(4):
+        step = random_weights(layout, 10 + seed, 1e-5)
+        step[: -layout.vector_weights] = 0
+        change = likelihood.evaluate(weights + step)[0] - likelihood.evaluate(weights - step)[0]
+        assert 2 * gradient @ step == pytest.approx(change, rel=1e-6)
 
 
 def test_a_margin_hands_each_rival_the_cost_of_its_mistakes():

@@ -20,7 +20,11 @@ def test_the_demo_runs_again_among_a_users_files_and_on_loopback_only(monkeypatc
         return hcrf.train(data, out, max_iterations=2, calibrate=False, track=False)
 
     monkeypatch.setattr(job, "train", train_briefly)
-    earlier = hcrf.demo().training.model
+    first = hcrf.demo()
+    earlier, typed = first.training.model, first.typed
+    assert [c.header for c in typed.columns if not c.label] == ["Sensor"]
+    assert not typed.needs_attention
+    assert not any(typed.table[name].null_count for name in ("City", "Temperature", "Day"))
     for name in ("pipeline.py", "jobs.py"):
         Path(name).write_text("raise SystemExit('Not a module of hcrf.')")
 

@@ -109,6 +109,19 @@ def test_a_baseline_remembers_how_a_pinned_column_looked(model):
     assert night(3, baseline="nights", accept_pins=True) == night(4, baseline="nights") == []
 
 
+def test_a_pinned_column_that_holds_something_else_raises_an_alarm(model, out):
+    def alarms(rows, **options):
+        table("north.csv", rows)
+        return hcrf.label("north.csv", model, out, schema=pins(zip="Code"), **options).alarms
+
+    assert not alarms(FULL[:30]) and not alarms(FULL[30:60])
+    changed = [[row[5], *row[1:]] for row in FULL[:30]]
+    for _ in range(2):
+        [alarm] = alarms(changed)
+        assert alarm.kinds == ["pin"] and "its column has changed" in alarm.change
+    assert not alarms(changed, accept_pins=True)
+
+
 def test_what_matches_nothing_is_reported(model, caplog):
     table("data/north.csv")
     table("data/south.csv", header=["code", *HEADER[1:]])

@@ -1,10 +1,13 @@
-"""Fill Numba's cache, by training on synthetic rows and labelling them in each way."""
+"""Make the word vectors and compile the kernels, by training and labelling synthetic rows."""
 
 import hcrf
 from hcrf.demonstrating.synthetic import crawl
+from hcrf.training.encoder import word_vectors
 
 
 def main() -> None:
+    if word_vectors("default") is None:
+        raise SystemExit("The image needs the default word vectors.")
     rows = [row for site in crawl(rows=40).values() for row in site]
     split = [[field["text"] for field in row["fields"]] for row in rows]
     for segment in (False, True):
