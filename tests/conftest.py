@@ -28,7 +28,7 @@ def vectors(pytestconfig):
 
 
 # No store named by the developer's shell, and silence for the tests' own MLflow client.
-for name in [name for name in os.environ if name.startswith("MLFLOW_")]:
+for name in [name for name in os.environ if name.startswith(("MLFLOW_", "HCRF_TRACK"))]:
     del os.environ[name]
 os.environ.update(SILENT)
 

@@ -59,11 +59,8 @@ class Shift:
         """
         size = self.layout.feature_weights
         stake = (np.abs(self.weights) * self.uses)[:size]
-        return float(
-            stake
-            @ self._difference(self.uses, self.target_uses, 3.0)[:size]
-            / max(stake.sum(), 1e-300)
-        )
+        difference = self._difference(self.uses[:size], self.target_uses[:size], 3.0)
+        return float(stake @ difference / max(stake.sum(), 1e-300))
 
     def _blend(self, confidence: float) -> tuple[float, float]:
         """For `auto`: the share of the soft rule, and the extra penalty on every feature."""
@@ -89,7 +86,7 @@ class Shift:
             factors[:size] += caution
             factors[:size] += share * _SOFTNESS * self._by_feature(1.0) ** 2
             return factors
-        difference = self._difference(self.uses, self.target_uses, 0.0)[:size]
+        difference = self._difference(self.uses[:size], self.target_uses[:size], 0.0)
         dropped = {
             "expected": self.target_uses[:size] < 1e-9,
             "difference": difference > threshold,

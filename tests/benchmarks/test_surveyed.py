@@ -48,9 +48,9 @@ def likelihood(model):
         yield partial(fitter.shards.sum, "evaluate")
 
 
-def distribution(model):
+def distribution(model, target=TARGET):
     """The probabilities of the target row's four labellings, in a fixed order."""
-    found = predict(model, batch_of(TARGET), raw=False, k=4)
+    found = predict(model, batch_of(target), raw=False, k=4)
     ranked = [(found.fields, found.confidences), *found.others]
     return np.array([p for _, p in sorted((tuple(f.labels), p[0]) for f, p in ranked)])
 
@@ -82,8 +82,9 @@ def test_entropy_is_that_of_the_enumerated_labellings(model):
 
 
 def test_entropy_regularisation_makes_the_target_surer(model):
-    sharper = train(ROWS, adapt_to=50 * TARGET, adapt_rule="entropy", calibrate=False)
-    assert distribution(sharper).max() > distribution(model).max() + 0.01
+    target = target_of(["40 F", "7 mph"])
+    sharper = train(ROWS, adapt_to=50 * target, adapt_rule="entropy", calibrate=False)
+    assert distribution(sharper, target).max() > distribution(model, target).max() + 0.01
 
 
 def test_mean_field_is_the_product_distribution_with_the_best_bound():

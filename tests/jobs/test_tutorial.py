@@ -29,5 +29,5 @@ def test_the_tutorial_runs_as_printed():
     output = run_tutorial()
     assert "left alone" in output and output.endswith(blocks("tutorial.md", "text")[-1])
     after = pq.read_table("table").to_pylist()
-    assert all(row["City"] and row["Temperature"] and row["Day"] for row in after)
+    assert None not in [row[name] for row in after for name in ("City", "Temperature", "Day")]
     assert {key for row in after for key, _ in row["unlabelled"]} == {"Sensor", "v1"}

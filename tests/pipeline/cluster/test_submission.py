@@ -88,6 +88,7 @@ def test_an_interrupt_stops_the_job(nodes):
                 processes.append(psutil.Process(int(text.split()[-1])))
                 signal.raise_signal(signal.SIGINT)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     with pytest.raises(KeyboardInterrupt):
         submit(["wait"], address=nodes.dashboard, log=Interrupting())
     assert services.wait_until(lambda: processes and not services.still_running(processes))

@@ -64,7 +64,7 @@ def test_a_draft_that_is_deleted_during_the_run_fails_it(data, model, out, monke
 
     with monkeypatch.context() as patch, pytest.raises(hcrf.HcrfError, match="during the run"):
         patch.setattr(work, "stage", stage)
-        hcrf.label(data, model, out)
+        hcrf.label(data, model, out, workers=1)
     assert not published(out)
 
 

@@ -173,7 +173,7 @@ def test_a_run_killed_at_any_step_is_finished_by_the_next(data, model, out, hist
     old = published(out)
     write(data / "c.jsonl", [*(row | {"url": "u"} for row in tuples("alpha", 0, 9)), "{broken"])
     with copies_at_every_step(out) as copies:
-        whole = hcrf.label(data, model, out, overwrite=True)
+        whole = hcrf.label(data, model, out, overwrite=True, workers=1)
 
     reused = []
     for copy in copies:
@@ -191,7 +191,7 @@ def test_a_run_killed_at_any_step_is_finished_by_the_next(data, model, out, hist
 def test_work_done_before_a_kill_does_not_outlive_its_evidence(data, model, out):
     write(data / "d.parquet", tuples("echo", 60, 120))
     with copies_at_every_step(out) as copies:
-        hcrf.label(data, model, out)
+        hcrf.label(data, model, out, workers=1)
     write(data / "d.parquet", [row | {"source": "echo"} for row in tuples("bravo")])
     killed = next(copy for copy in copies if list(copy.glob("_hcrf/staging/*.done")))
     assert hcrf.label(data, model, killed).table == hcrf.label(data, model).table

@@ -49,14 +49,14 @@ def test_the_model_carries_the_users_features(case, segment):
     files = {Path("own/f.toml"): settings, Path("own/fish.txt"): "cod\r\nray\neel\n\ndáb"}
     for path, content in files.items():
         path.write_text(content, "utf-8")
-    fit(rows, out="m.hcrf", feature_file="own/f.toml", segment=segment)
+    fit(rows, out="m.hcrf", feature_file="own/f.toml", segment=segment, vectors="none")
     for path in files:
         path.unlink()
 
     asked = new if segment else [[text] for text in new]
     for model in (hcrf.load("m.hcrf"), fit(rows, init="m.hcrf")):
         assert labels(model.label(asked)) == [["Yes"], ["No"]]
-    assert labels(fit(rows, segment=segment).label(asked)) != [["Yes"], ["No"]]
+    assert labels(fit(rows, segment=segment, vectors="none").label(asked)) != [["Yes"], ["No"]]
 
 
 @pytest.mark.parametrize(

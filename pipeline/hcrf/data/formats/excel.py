@@ -50,7 +50,7 @@ class Sheet:
 
     def batches(self) -> Iterator[RawBatch]:
         with _open(self.file) as book:
-            lines = _lines(book.sheet(self.name), book.xlsx)
+            lines = _lines(book.sheet(self.name), book)
             while some := list(islice(lines, BATCH_ROWS)):
                 yield self.grid.from_lines(some)
 
@@ -73,12 +73,13 @@ def _open(file: File) -> Iterator[_Book]:
         raise InputError(f"{file.location}: cannot be read as a workbook: {error}") from None
 
 
-def _lines(sheet: CalamineSheet, xlsx: Xlsx | None) -> Iterator[Line]:
+def _lines(sheet: CalamineSheet, book: _Book) -> Iterator[Line]:
     """The rows from the first cell that is not empty. A merged cell stands in each of its rows."""
     if sheet.start is None:
         return
-    (top, left), formats = sheet.start, xlsx.formats(sheet.name) if xlsx else iter(())
-    merged = {first: last for first, last in sheet.merged_cell_ranges or () if last[0] > first[0]}
+    (top, left), formats = sheet.start, book.xlsx.formats(sheet.name) if book.xlsx else iter(())
+    ranges = sheet.merged_cell_ranges if book.has_merges else None
+    merged = {first: last for first, last in ranges or () if last[0] > first[0]}
     below: dict[int, tuple[int, str]] = {}  # By column: a merged cell's last row, and its text.
     formatted, codes = 0, dict[int, str | None]()
     for row, cells in enumerate(sheet.to_python(), top):
@@ -102,7 +103,7 @@ def inspect(file: File, task: ReadTask) -> Contents:
         sheet = _choose(file, book, task.reading.sheet)
         if book.xlsx:
             book.xlsx.check_formulas(sheet.name)
-        filled = (line for line in _lines(sheet, book.xlsx) if "".join(line[1]).strip())
+        filled = (line for line in _lines(sheet, book) if "".join(line[1]).strip())
         head, rows = list(islice(filled, HEAD_ROWS)), sheet.to_python()
         grid = find_table(file.location, head, task)
         if head:
