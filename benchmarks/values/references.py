@@ -17,7 +17,7 @@ _US = r"\d{1,2}/\d{1,2}/\d{4}", "%m/%d/%Y"
 _DATES = {
     "book-bookdepository": (r"\d{1,2} [A-Z][a-z]+ \d{4}", "%d %B %Y"),
     "book-waterstones": (_US[0], "%d/%m/%Y"),
-    "job-dice": (r"\d\d-\d\d-\d{4}", "%m-%d-%Y"),
+    "job-dice": (r"\d\d?-\d\d?-\d{4}", "%m-%d-%Y"),
     "job-rightitjobs": (r"\d{4}-\d\d-\d\d", "%Y-%m-%d"),
     **dict.fromkeys(
         ["book-buy", "book-deepdiscount", "job-job", "job-nettemps", "job-techcentric"], _US

@@ -32,6 +32,8 @@ class LabelOptions:
         if self.wide_only and self.top_k > 1:
             raise InputError("--top-k has no effect with --wide-only, which writes no labellings.")
         object.__setattr__(self, "wide", self.wide or self.wide_only)
+        if not self.wide and self.max_failures != LabelOptions.max_failures:
+            raise InputError("--max-failures has no effect without --wide.")
 
 
 # These options decide the output's content, so a folder never mixes rows made with different ones.

@@ -120,8 +120,12 @@ class Settings:
 
     def require_effect(self, adapting: bool) -> None:
         """Refuse a setting that would be ignored."""
-        needs = dict.fromkeys(("adapt_rule", "adapt_threshold", "relearn"), (adapting, "adapting"))
-        for name, (met, need) in (needs | {"exact_lengths": (self.segment, "--segment")}).items():
+        drops = self.adapt_rule in ("difference", "weighted")
+        needs = dict.fromkeys(("adapt_rule", "relearn"), (adapting, "adapting")) | {
+            "adapt_threshold": (drops, "--adapt-rule difference or weighted"),
+            "exact_lengths": (self.segment, "--segment"),
+        }
+        for name, (met, need) in needs.items():
             if not met and getattr(self, name) != getattr(Settings, name):
                 raise InputError(f"--{name.replace('_', '-')} has no effect without {need}.")
 

@@ -78,7 +78,8 @@ def test_a_like_target_leaves_the_model_alone():
 @pytest.mark.parametrize("relearn", [True, False])
 @pytest.mark.parametrize("rule", ["soft", "expected", "difference", "weighted"])
 def test_each_rule_drops_features_that_the_target_lacks(rule, relearn):
-    options = {"adapt_rule": rule, "relearn": relearn, "adapt_threshold": 0.7}
+    options = {"adapt_rule": rule, "relearn": relearn}
+    options |= {"adapt_threshold": 0.7} if rule in ("difference", "weighted") else {}
     adaptation = hcrf.train(SITES["alpha"], adapt_to=texts(LOUD), **options, **PAPER).adaptation
     assert adaptation.applied
     dropped = {each["feature"]: each["adapted_weight"] for each in adaptation.features}
