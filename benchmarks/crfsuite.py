@@ -127,13 +127,13 @@ def _token_label(field: Row, offset: int) -> str:
 
 
 def flat_labels(row: Row, text: str, bounds: Bounds) -> list[str]:
-    labels = []
+    """A token that lies between the fields has a field label with no name."""
+    labels = ["I||"] * len(bounds)
     for start, end, field in gold_fields(row, text):
-        inside = [first - start for first, _ in bounds if start <= first < end]
-        labels += [
-            f"{'I' if i else 'B'}|{field['label']}|{_token_label(field, at)}"
-            for i, at in enumerate(inside)
-        ]
+        inside = [t for t, (first, _) in enumerate(bounds) if start <= first < end]
+        for t in inside:
+            token = _token_label(field, bounds[t][0] - start)
+            labels[t] = f"{'B' if t == inside[0] else 'I'}|{field['label']}|{token}"
     return labels
 
 
@@ -178,7 +178,7 @@ def score(
     ):
         labels, gold = tagger.tag(items), list(gold_fields(row, text))
         if raw:
-            found = {(bounds[t[0]][0], bounds[t[-1]][1], name) for name, t in cut(labels)}
+            found = {(bounds[t[0]][0], bounds[t[-1]][1], name) for name, t in cut(labels) if name}
         else:  # The boundaries are known, so a field takes its tokens' commonest label.
             found = set()
             for start, end, _ in gold:

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import hcrf
 from hcrf_core.base.arrays import offsets_of
 from hcrf_core.base.strings import Strings
 from hcrf_core.model import CoreModel
@@ -11,7 +12,23 @@ from hcrf_core.sources.pins import find_pins
 from hcrf_core.text.batch import Batch, FieldNames
 from tests.support.outputs import SITES, texts
 
-ROWS = [texts(row) for row in SITES["alpha"] if len(row["fields"]) == 7][:30]
+ROWS = [texts(row) for row in SITES["alpha"] if len(row["fields"]) == 7][:6]
+
+
+def tiny(**options):
+    """These tests also run uncompiled, where the shared models would take minutes to train."""
+    briefly = {"max_iterations": 2, "calibrate": False, "vectors": "none", "track": False}
+    return hcrf.train(SITES["alpha"][:4], **briefly, **options).model
+
+
+@pytest.fixture(scope="module")
+def model():
+    return tiny()
+
+
+@pytest.fixture(scope="module")
+def segmenter():
+    return tiny(segment=True)
 
 
 def batch_of(rows, names=None):
