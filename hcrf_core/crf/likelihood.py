@@ -6,7 +6,7 @@ empirical feature counts, which are computed once.
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -41,6 +41,15 @@ from hcrf_core.text.lexer import Tokens, lex
 Partition = TuplePartition | SegmentPartition
 Terms = list[tuple[Partition, float]]
 
+STRIDES = (64, 16, 4, 1)  # A sample holds one batch in each of these many.
+
+
+@dataclass
+class _Sample:
+    known: Floats  # The empirical feature counts of its fully labelled rows.
+    batches: list[tuple[Encoded, Terms]] = field(default_factory=list)
+    tokens: int = 0
+
 
 class Likelihood:
     """The training objective over some encoded batches. `evaluate` depends only on the weights.
@@ -53,16 +62,17 @@ class Likelihood:
 
     def __init__(self, layout: WeightLayout, unlinked: float = 0.0, margin: bool = False) -> None:
         self.layout, self._unlinked, self._margin = layout, unlinked, margin
-        self.tokens = 0
-        self._batches: list[tuple[Encoded, Terms]] = []
         self._workspace = aligned(MESSAGES_KEPT)  # The system gives it memory only as it is used.
-        self._known = np.zeros(layout.size)
+        self.samples = {stride: _Sample(np.zeros(layout.size)) for stride in STRIDES}
         # Each weight's count under the gold labels, with unknown labels weighted uniformly.
         self.uses = np.zeros(layout.size)
 
-    def add(self, gold_fields: LabelledFields) -> None:
+    def add(self, gold_fields: LabelledFields, in_every_sample: bool = True) -> None:
         """Add labelled rows, whose labels are numbered as the layout's states are."""
+        index = len(self.samples[1].batches)
+        samples = [s for stride, s in self.samples.items() if in_every_sample or not index % stride]
         encoded, terms, segments = self._add(
+            samples,
             lex(gold_fields.strings),
             gold_fields.rows,
             gold_fields.string_of[gold_fields.distinct_of],
@@ -91,18 +101,19 @@ class Likelihood:
                 if rows is partly_labelled:
                     terms.append((agreeing, -1.0))
                 else:
-                    self._known += uses
+                    for sample in samples:
+                        sample.known += uses
 
     def add_unlabelled(self, batch: Batch) -> None:
         """Add rows whose term in the loss is just log Z, as entropy regularisation needs."""
         if self.layout.design.graph.segment:
-            self._add(lex(batch.whole()), batch.rows[:0], batch.rows[:0])
+            self._add([self.samples[1]], lex(batch.whole()), batch.rows[:0], batch.rows[:0])
         else:
             tokens, located = locate_fields(batch, segment=False)
-            self._add(tokens, located.rows, located.string_of)
+            self._add([self.samples[1]], tokens, located.rows, located.string_of)
 
     def _add(
-        self, tokens: Tokens, rows: Ints, string_of: Ints
+        self, samples: list[_Sample], tokens: Tokens, rows: Ints, string_of: Ints
     ) -> tuple[Encoded, Terms, Segments | None]:
         design = self.layout.design
         analysis, segments = design.featurizer.analyse(tokens), None
@@ -110,21 +121,31 @@ class Likelihood:
         if design.graph.segment:
             segments = design.segments(analysis)
             terms: Terms = [(SegmentPartition(*everything, *segments.free()), 1.0)]
-            self.tokens += len(tokens.starts)
+            count = len(tokens.starts)
         else:
             terms = [(TuplePartition(*everything, rows, string_of, self._unlinked), 1.0)]
-            self.tokens += int(sizes_of(tokens.offsets)[string_of].sum())
-        self._batches.append((encode(self.layout, analysis), terms))
-        return *self._batches[-1], segments
+            count = int(sizes_of(tokens.offsets)[string_of].sum())
+        encoded = encode(self.layout, analysis)
+        for sample in samples:
+            sample.batches.append((encoded, terms))
+            sample.tokens += count
+        return encoded, terms, segments
 
-    def evaluate(self, weights: Floats) -> tuple[float, Floats]:
-        loss, gradient = self._sum(weights, self._batches)
-        gradient -= self._known
-        return loss - float(np.einsum("i,i", weights, self._known)), gradient
+    @property
+    def tokens(self) -> int:
+        return self.samples[1].tokens
+
+    def evaluate(self, weights: Floats, stride: int = 1) -> tuple[float, Floats]:
+        """Return the loss and its gradient, for all the rows or for the sample of a `stride`."""
+        sample = self.samples[stride]
+        loss, gradient = self._sum(weights, sample.batches)
+        gradient -= sample.known
+        return loss - float(np.einsum("i,i", weights, sample.known)), gradient
 
     def expectations(self, weights: Floats) -> Floats:
         """Return each weight's expected count under the model, ignoring the gold labels."""
-        free = [(e, [(replace(terms[0][0], added=None), 1.0)]) for e, terms in self._batches]
+        batches = self.samples[1].batches
+        free = [(e, [(replace(terms[0][0], added=None), 1.0)]) for e, terms in batches]
         return self._sum(weights, free)[1]
 
     def _sum(

@@ -23,6 +23,9 @@ class Curvature:
     def __bool__(self) -> bool:
         return bool(self._order)
 
+    def forget(self) -> None:
+        self._order.clear()
+
     def learn(self, step: Floats, change: Floats) -> None:
         """Store a pair, dropping the oldest if memory is full. Skip one unless s . y > 0."""
         if step @ change > 1e-6 * np.sqrt((step @ step) * (change @ change)):

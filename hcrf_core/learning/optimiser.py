@@ -13,6 +13,7 @@ Objective = Callable[[Floats], tuple[float, Floats]]
 
 _BACKTRACKS = 20
 _PERIOD = 5  # Iterations over which the loss must keep falling.
+_WARM_PERIOD = 2  # With known curvature the first steps are already good, so fewer of them tell.
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ def minimise(
     max_iterations: int,
     tolerance: float,
     watch: Callable[[Step], str | None] = lambda step: None,
+    curvature: Curvature | None = None,
 ) -> tuple[Step, str]:
     """Minimise `objective` plus `penalty`. Return the last step and the reason for stopping.
 
@@ -45,6 +47,9 @@ def minimise(
     runs over weights / `scales`, a diagonal preconditioner. It has converged when five iterations
     together lower the loss by less than the fraction `tolerance`. If the prior has lower bounds,
     each step is projected onto them.
+
+    The search starts from `curvature` and updates it, so that a search of a like objective with the
+    same `scales` can go on from there.
     """
     held = np.isinf(penalty.strengths)
     scales = np.where(held, 0.0, scales)
@@ -77,8 +82,9 @@ def minimise(
             direction = share * direction
         return None
 
-    (step, gradient), curvature = evaluate(0, start), Curvature(len(start))
-    losses: list[float] = []
+    step, gradient = evaluate(0, start)
+    curvature = Curvature(len(start)) if curvature is None else curvature
+    period, losses = (_WARM_PERIOD, [step.loss]) if curvature else (_PERIOD, [])
     while step.iteration < max_iterations:
         free = None if floor is None else (step.weights > floor) | (gradient < 0)
         projected = gradient if free is None else gradient * free
@@ -89,7 +95,7 @@ def minimise(
         if found is None:
             if not curvature:
                 return step, "no step lowers the loss further"
-            curvature = Curvature(len(start))
+            curvature.forget()
             continue
         step, new_gradient, taken = found
         change, gradient = new_gradient - gradient, new_gradient
@@ -97,6 +103,7 @@ def minimise(
         losses.append(step.loss)
         if reason := watch(step):
             return step, reason
-        if len(losses) > _PERIOD and losses[-1 - _PERIOD] - step.loss < tolerance * abs(step.loss):
+        enough = tolerance * abs(step.loss) * period / _PERIOD
+        if len(losses) > period and losses[-1 - period] - step.loss < enough:
             return step, "converged: the loss has stopped falling"
     return step, "reached the limit on iterations"

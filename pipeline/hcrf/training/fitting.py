@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import partial
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -22,10 +23,12 @@ from hcrf_core.base.arrays import Floats, owners
 from hcrf_core.base.threads import one_blas_thread
 from hcrf_core.crf.design import Design, Graph
 from hcrf_core.crf.layout import WeightLayout
+from hcrf_core.crf.likelihood import STRIDES
 from hcrf_core.crf.states import LabelCounts, States
 from hcrf_core.crf.vocabulary import FeatureCounts, Vocabulary
 from hcrf_core.features.templates import FeatureSet
 from hcrf_core.features.word_vectors import WordVectors
+from hcrf_core.learning.lbfgs import Curvature
 from hcrf_core.learning.optimiser import NotFiniteError, Step, minimise
 from hcrf_core.learning.priors import Penalty
 from hcrf_core.model import CoreModel
@@ -41,6 +44,7 @@ _SCALING_POWER = 0.35  # This power of the counts estimates the curvature of the
 _VECTOR_CURVATURE = 0.1  # A vector's components are small, so their weights need longer steps.
 # In a correction, a weight's penalty is multiplied by the first, plus the second for each old use.
 _NEW_FIRMNESS, _FIRMNESS = 0.05, 0.1
+_GROWTH = 2.5  # A sample is fitted only if the next one is at least this many times its size.
 
 Watch = Callable[[Step], str | None]
 
@@ -149,7 +153,8 @@ class Fitter:
             # The optimiser is preconditioned with an estimate of the Hessian's diagonal. For a
             # weight, that grows with its count under the gold labels and, while the model still
             # makes mistakes, with its feature's count under any label. The estimate uses both.
-            (uses,) = self.shards.sum("uses")
+            uses, *tokens = self.shards.sum("uses")
+            self._shares = {s: n / max(tokens[-1], 1) for s, n in zip(STRIDES, tokens, strict=True)}
             self._curvature = ((np.abs(uses) + 1) * _counts(layout)) ** _SCALING_POWER
             self._curvature[layout.size - layout.vector_weights :] *= _VECTOR_CURVATURE
 
@@ -164,22 +169,43 @@ class Fitter:
     ) -> Fit:
         self.encode(layout)
         finite = np.where(np.isinf(penalty.strengths), 0.0, penalty.strengths)
+        limit = self.settings.max_iterations if iterations is None else iterations
+        search = partial(
+            minimise,
+            scales=(self._curvature + 4 * finite) ** -0.5,
+            max_iterations=limit,
+            tolerance=self.settings.tolerance,
+            curvature=Curvature(layout.size),
+        )
         try:
             with one_blas_thread():
-                step, reason = minimise(
-                    lambda weights: self.shards.sum("evaluate", weights),
-                    penalty,
-                    start,
-                    scales=(self._curvature + 4 * finite) ** -0.5,
-                    max_iterations=self.settings.max_iterations
-                    if iterations is None
-                    else iterations,
-                    tolerance=self.settings.tolerance,
-                    watch=watch,
-                )
+                for stride in self._sample_strides() if limit and not start.any() else ():
+                    share = self._shares[stride]
+                    log.info("Starting from %.0f%% of the rows.", 100 * share)
+                    scaled = replace(penalty, strengths=penalty.strengths / share)
+                    start = search(partial(self._evaluate, stride), scaled, start)[0].weights
+                step, reason = search(partial(self._evaluate, 1), penalty, start, watch=watch)
         except NotFiniteError as error:
             raise HcrfError(f"Training failed: {error}.") from None
         return Fit(CoreModel(layout, step.weights), penalty, step, reason)
+
+    def _sample_strides(self) -> list[int]:
+        """List the growing samples to fit before all the rows. Small data has none.
+
+        A tolerance of 0 asks for an exact number of iterations, so it has none either.
+        """
+        return [
+            stride
+            for stride, larger in pairwise(STRIDES)
+            if self.settings.tolerance and _GROWTH * self._shares[stride] <= self._shares[larger]
+        ]
+
+    def _evaluate(self, stride: int, weights: Floats) -> tuple[float, Floats]:
+        """A sample's loss is scaled up to all the rows, so that its curvature is like theirs."""
+        loss, gradient = self.shards.sum("evaluate", weights, stride)
+        if stride == 1:
+            return loss, gradient
+        return loss / self._shares[stride], gradient / self._shares[stride]
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -57,6 +58,7 @@ class Shard:
         self._kept: list[pa.Table] | None = None
         self._gold_fields: list[LabelledFields] = []
         self._pseudo_labelled: list[LabelledFields] = []
+        self._familiar: set[int] = set()  # These batches show no new source and no new label.
         self._held_out: str | None = None
         self._segment = self._gaps = False
 
@@ -66,12 +68,14 @@ class Shard:
         """Read the labelled rows, except those of one source. See `Fitter` for the rest."""
         self._gold_fields, self._pseudo_labelled = [], []
         self._segment, self._held_out, summary = segment, held_out, DataSummary()
-        self._gaps = gaps
+        self._gaps, self._familiar = gaps, set()
         tables: Iterable[pa.Table] = (with_parts(table, patterns) for table in self._tables())
         if held_out is not None:
             tables = (keep(table, ~from_source(table, held_out)) for table in tables)
         read = partial(_read_batch, segment=segment, gaps=gaps)
         for gold_fields, part in in_order(read, regroup(tables, _BATCH_TEXT)):
+            if gold_fields and summary.has_the_kinds_of(part):
+                self._familiar.add(len(self._gold_fields))
             self._gold_fields += gold_fields
             summary.add(part)
         return summary
@@ -90,8 +94,8 @@ class Shard:
     ) -> None:
         """Encode the rows. Each nat of entropy in a sample of the target costs `entropy_weight`."""
         self._likelihood = Likelihood(copy.deepcopy(layout), unlinked, margin)
-        for gold_fields in self._numbered(layout.design.states):
-            self._likelihood.add(gold_fields)
+        for index, gold_fields in enumerate(self._numbered(layout.design.states)):
+            self._likelihood.add(gold_fields, in_every_sample=index not in self._familiar)
         self._entropy_weight = entropy_weight
         if entropy_weight:
             self._unlabelled = self._encode_target(self.sample_target())
@@ -105,12 +109,13 @@ class Shard:
             target.add_unlabelled(to_batch(table))
         return target
 
-    def uses(self) -> tuple[Floats]:
-        return (self._likelihood.uses,)
+    def uses(self) -> tuple[Any, ...]:
+        """Return each weight's count under the gold labels, and the tokens at each of `STRIDES`."""
+        return self._likelihood.uses, *(s.tokens for s in self._likelihood.samples.values())
 
-    def evaluate(self, weights: Floats) -> tuple[float, Floats]:
+    def evaluate(self, weights: Floats, stride: int = 1) -> tuple[float, Floats]:
         weights = np.require(weights, requirements="W")
-        loss, gradient = self._likelihood.evaluate(weights)
+        loss, gradient = self._likelihood.evaluate(weights, stride)
         if self._entropy_weight:
             nats, slopes = entropy(self._unlabelled.evaluate, weights)
             return loss + self._entropy_weight * nats, gradient + self._entropy_weight * slopes

@@ -36,6 +36,11 @@ class DataSummary:
     def rows(self) -> int:
         return self.sources.total()
 
+    def has_the_kinds_of(self, other: "DataSummary") -> bool:
+        """Whether every source and label of `other` is here too."""
+        ours, theirs = ((s.sources, s.labels.fields, s.labels.pairs) for s in (self, other))
+        return all(b.keys() <= a.keys() for a, b in zip(ours, theirs, strict=True))
+
     def add(self, other: "DataSummary") -> None:
         self.rows_read += other.rows_read
         self.sources.update(other.sources)
