@@ -92,13 +92,14 @@ def decode(
     best = prediction.fields
     if raw:
         rows = reference.similarity.rows(describe(prediction.tokens, best.firsts, best.stops))
+        similarity = reference.similarity.to_one(rows, best.labels)
         own = np.log(np.maximum(best.confidences, 1e-9))
     else:
-        rows = reference.similarity.rows(described).take(split.sequence_of, axis=1)
+        rows = reference.similarity.rows(described)
+        similarity = reference.similarity.to_one(rows, best.labels, split.sequence_of)
         own = split.log_probabilities[split.sequence_of, best.labels]
     before = offsets_of(np.asarray(prediction.known))
     known = (before[best.stops] - before[best.firsts]) / np.maximum(best.stops - best.firsts, 1)
-    similarity = reference.similarity.to_one(rows, best.labels)
     signs = confidence.Signs(
         best.confidences, similarity, own, known, best.offsets, prediction.confidences
     )

@@ -262,5 +262,8 @@ def extent(scores: Floats, start: int, stop: int) -> tuple[float, float]:
 def add_rows(target: Floats, to: Ints, source: Floats, rows: Ints) -> None:
     """target[to[i]] += source[rows[i]], for each i in turn."""
     for i in range(len(rows)):
+        later = min(i + 6, len(rows) - 1)
         for at in range(0, source.shape[1], WIDTH):
+            prefetch(source[rows[later]], at)
+            prefetch(target[to[later]], at)
             add_to(target[to[i]], at, load(source[rows[i]], at))

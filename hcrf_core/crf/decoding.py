@@ -17,11 +17,10 @@ from hcrf_core.base.arrays import (
 )
 from hcrf_core.base.jit import kernel
 from hcrf_core.crf.encoding import encode
-from hcrf_core.crf.partitions import SCORES_AT_ONCE
 from hcrf_core.crf.prediction import Fields, Prediction
 from hcrf_core.crf.scoring import Potentials
 from hcrf_core.crf.states import States
-from hcrf_core.lattice.chain import Chain
+from hcrf_core.lattice.chain import SCORES_AT_ONCE, Chain
 from hcrf_core.lattice.segmenter import Segmenter
 from hcrf_core.text.batch import BETWEEN, Batch, locate_fields
 from hcrf_core.text.lexer import lex
@@ -59,13 +58,13 @@ class SplitRows(LexedRows):
         tokens, located = self.tokens, self.located
         analysis = design.featurizer.analyse(tokens)
         S, F = potentials.tokens.width, len(design.states.field_labels)
-        encoded = encode(potentials.layout, analysis)
+        encoded = encode(potentials.layout, analysis, np.float32)
         self._known = encoded.known()
         scores = potentials.scores(
             encoded, potentials.type_scores(encoded), np.arange(len(tokens.starts))
         )
         self._scores = np.ascontiguousarray(scores[:, :S])
-        log_z, self._given_field, _ = potentials.tokens.marginals(self._scores, self.offsets)
+        log_z, self._given_field = potentials.tokens.probabilities(self._scores, self.offsets)
         if segment:
             signature, signature_features = design.segments(analysis).signatures(
                 located.firsts, located.stops
@@ -87,7 +86,7 @@ class SplitRows(LexedRows):
     def decode(self, scores: Floats, chain: Chain, k: int = 1) -> Prediction:
         """Label the fields by `chain` over `scores`, which are `field_scores` plus any evidence."""
         located, rows, scores = self.located, self.located.rows, chain.pad(scores)
-        log_z, marginals, _ = chain.marginals(scores, rows)
+        log_z, marginals = chain.probabilities(scores, rows)
         paths, totals = chain.best(scores, rows, np.zeros(len(rows) - 1, np.int64), k)
         probabilities = np.exp(np.minimum(totals - log_z, 0.0))
         field_confidences = np.minimum(marginals[np.arange(len(scores)), paths], 1.0)
@@ -148,7 +147,7 @@ def decode_raw(potentials: Potentials, batch: Batch, k: int = 1) -> Prediction:
     design = potentials.layout.design
     analysis = design.featurizer.analyse(lex(batch.whole()))
     rows, size = analysis.tokens.offsets, len(analysis.tokens.starts)
-    encoded = encode(potentials.layout, analysis)
+    encoded = encode(potentials.layout, analysis, np.float32)
     type_scores, S = potentials.type_scores(encoded), potentials.tokens.width
     graph, signature_features = design.segments(analysis).free()
     segmenter = Segmenter(

@@ -44,7 +44,8 @@ class Encoded(NamedTuple):
         return by_type[self.tokens.base].astype(np.int64) + by_token
 
 
-def encode(layout: WeightLayout, analysis: Analysis) -> Encoded:
+def encode(layout: WeightLayout, analysis: Analysis, precision: type = np.float64) -> Encoded:
+    """`precision` is that of the real-valued features. Only gradients need more than float32."""
     graph, featurizer = layout.design.graph, layout.design.featurizer
     examples, size = analysis.examples, len(analysis.tokens.starts)
     own, context, groups = featurizer.own, featurizer.context, np.empty(0, np.int64)
@@ -53,7 +54,7 @@ def encode(layout: WeightLayout, analysis: Analysis) -> Encoded:
     return Encoded(
         _look_up(layout, analysis, own, examples, groups[:0], np.zeros_like(examples)),
         _look_up(layout, analysis, context, np.arange(size), groups, analysis.token_types),
-        real_features(layout.design.features.vectors, layout.design.vectors, analysis),
+        real_features(layout.design.features.vectors, layout.design.vectors, analysis, precision),
     )
 
 

@@ -14,13 +14,11 @@ from hcrf_core.base.simd import add_rows, aligned
 from hcrf_core.base.threads import in_order
 from hcrf_core.crf.encoding import Encoded
 from hcrf_core.crf.scoring import Gradient, Potentials
-from hcrf_core.lattice.chain import Forward, SinglePathForward
+from hcrf_core.lattice.chain import SCORES_AT_ONCE, Forward, SinglePathForward
 from hcrf_core.lattice.recursions import Counts
 from hcrf_core.lattice.segment_graph import SegmentGraph
 from hcrf_core.lattice.segmenter import Segmented, Segmenter
 
-# Scores are made and used about this many at a time, which keeps them in the processor's cache.
-SCORES_AT_ONCE = 1 << 17
 # Up to this many floats of forward messages are kept for the backward pass. The rest are
 # recomputed, which bounds the memory.
 MESSAGES_KEPT = 24 << 20

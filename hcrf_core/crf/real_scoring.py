@@ -36,10 +36,11 @@ def _groups(encoded: Encoded) -> Iterator[tuple[RealFeatures, slice, slice]]:
 def fill_table(encoded: Encoded, weights: Floats, table: Floats) -> None:
     """Score each group's rows. `weights` is (components, outputs)."""
     for group, components, rows in _groups(encoded):
+        scores = group.values @ weights[components].astype(group.values.dtype, copy=False)
         if group.row_of is None:
-            table[rows] += group.values @ weights[components]
+            table[rows] += scores
         else:
-            table[rows] = group.values @ weights[components]
+            table[rows] = scores
 
 
 def add_to_tokens(encoded: Encoded, table: Floats, tokens: Ints, scores: Floats) -> None:

@@ -10,7 +10,7 @@ from hcrf_core.base.jit import kernel
 from hcrf_core.base.strings import Strings
 from hcrf_core.features.featurizer import Analysis
 from hcrf_core.features.templates import VALUE, WORD
-from hcrf_core.features.word_vectors import WordVectors
+from hcrf_core.features.word_vectors import WordVectors, normalised
 from hcrf_core.text.characters import IDEOGRAPH
 
 _LONGEST = 40  # Characters; a longer token is described by its start.
@@ -27,7 +27,7 @@ class RealFeatures(NamedTuple):
 
 
 def real_features(
-    terms: Mapping[str, int], vectors: WordVectors | None, analysis: Analysis
+    terms: Mapping[str, int], vectors: WordVectors | None, analysis: Analysis, precision: type
 ) -> list[RealFeatures]:
     """Return a group of features for each term, with that many components of a vector.
 
@@ -40,16 +40,15 @@ def real_features(
     own, groups, pieces = _embed(vectors, analysis), [], analysis.pieces
     for term, components in terms.items():
         if term == "token":
-            groups.append(RealFeatures(np.ascontiguousarray(own[:, :components]), None))
+            groups.append(RealFeatures(np.ascontiguousarray(own[:, :components], precision), None))
             continue
         piece_of = pieces.piece_at[{"word": WORD, "value": VALUE}[term]]
         used = np.zeros(len(analysis.starts), bool)
         used[pieces.type_of[piece_of]] = True
         row_of = (np.cumsum(used) - 1)[pieces.type_of[piece_of]]
-        sums = np.zeros((np.count_nonzero(used), components))
+        sums = np.zeros((np.count_nonzero(used), components), np.float32)
         _add_up(own, analysis.token_types, piece_of, row_of, np.full(len(sums), -1), sums)
-        sums /= np.maximum(np.sqrt(np.einsum("ij,ij->i", sums, sums)), 1e-12)[:, None]
-        groups.append(RealFeatures(sums, row_of))
+        groups.append(RealFeatures(normalised(sums).astype(precision, copy=False), row_of))
     return groups
 
 
@@ -60,7 +59,7 @@ def _embed(vectors: WordVectors, analysis: Analysis) -> Floats:
     starts = analysis.starts[words]
     ends = np.minimum(analysis.ends[words], starts + _LONGEST)
     texts = Strings.cut(analysis.tokens.strings.data, *characters.bytes_at[[starts, ends]])
-    values = np.zeros((count, vectors.table.shape[1]))
+    values = np.zeros((count, vectors.table.shape[1]), np.float32)
     values[words] = vectors.embed(texts.tolist())
     return values
 

@@ -29,6 +29,12 @@ def open_tokeniser(description: str) -> Any:
     return tokeniser.compile()
 
 
+def normalised(rows: Floats) -> Floats:
+    """Scale each row to length 1, in place. Rows of zeros stay."""
+    rows *= 1 / np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), 1e-12)[:, None]
+    return rows
+
+
 @dataclass(frozen=True, eq=False)
 class WordVectors:
     origin: str  # The encoder's name and revision.
@@ -67,7 +73,7 @@ class WordVectors:
         pieces = np.fromiter(chain.from_iterable(ids), np.int64, offsets[-1])
         sums = np.zeros((len(ids), SIZE), np.float32)
         _add_rows(self.table, self.scales.take(pieces), pieces, offsets, sums)
-        return sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
+        return normalised(sums)
 
     def stored(self) -> tuple[dict[str, Any], archive.Arrays]:
         """Return the facts and arrays that stand for these vectors in a file."""

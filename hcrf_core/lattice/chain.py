@@ -16,11 +16,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcrf_core.base.arrays import Floats, Ints, owners, sizes_of
+from hcrf_core.base.arrays import Floats, Ints, owners, runs, sizes_of
 from hcrf_core.base.simd import WIDTH, add_rows, aligned, padded
 from hcrf_core.lattice import recursions, viterbi
 from hcrf_core.lattice.recursions import GROUP, MAX_LINK, Counts, Links
 from hcrf_core.lattice.semiring import BEST, LOG, SCALED, Semiring
+
+# Scores are made and used about this many at a time, which keeps them in the processor's cache.
+SCORES_AT_ONCE = 1 << 17
 
 
 class Chain:
@@ -62,13 +65,13 @@ class Chain:
         wide[:, : scores.shape[1]] = scores
         return wide
 
-    def no_counts(self) -> Counts:
-        table = aligned(2 + self.width, self.width, value=0.0)
+    def no_counts(self, steps: bool = True) -> Counts:
+        table = aligned(2 + self.width * steps, self.width, value=0.0)
         return Counts(table[0], table[1], table[2:])
 
     def complete(self, semiring: Semiring, counts: Counts) -> None:
         """Multiply in the transition factor that `count_steps` leaves out of scaled counts."""
-        if semiring is SCALED:
+        if semiring is SCALED and len(counts.step):
             np.multiply(counts.step, self.links(semiring).step, out=counts.step)
 
     def forward(
@@ -108,6 +111,16 @@ class Chain:
         forward, counts = self.forward(scores, offsets), self.no_counts()
         weights = np.ones_like(forward.log_z) if weights is None else weights
         return forward.log_z, forward.backward(weights, counts), counts
+
+    def probabilities(self, scores: Floats, offsets: Ints) -> tuple[Floats, Floats]:
+        """Return the log Z and marginals of `marginals`, faster, for labelling."""
+        log_z, marginals = np.empty((len(offsets) - 1, len(self.blocks) - 1)), np.empty_like(scores)
+        for low, high in runs(offsets, SCORES_AT_ONCE // 4 // self.width):
+            part = slice(offsets[low], offsets[high])
+            forward = self.forward(scores[part], offsets[low : high + 1] - part.start)
+            log_z[low:high] = forward.log_z
+            marginals[part] = forward.backward(np.ones_like(forward.log_z), self.no_counts(False))
+        return log_z, marginals
 
     def best(self, scores: Floats, offsets: Ints, blocks: Ints, k: int = 1) -> tuple[Ints, Floats]:
         """The k best paths of each sequence inside its given block.

@@ -58,7 +58,10 @@ class Links(NamedTuple):
 
 
 class Counts(NamedTuple):
-    """The expected counts of each start state, end state and transition."""
+    """The expected counts of each start state, end state and transition.
+
+    Only training needs those of transitions. They are not counted if `step` has no rows.
+    """
 
     start: Floats
     end: Floats
@@ -91,7 +94,7 @@ def count_steps(
 
     In scaled probabilities the factor `step` is left to `Chain.complete`.
     """
-    for group in range(links.reach[at // WIDTH, 0], links.reach[at // WIDTH, 1]):
+    for group in range(links.reach[at // WIDTH, 0], links.reach[at // WIDTH, 1] if len(out) else 0):
         for i in range(GROUP):
             j = _in_group(group, i)
             if is_scaled(semiring):

@@ -28,7 +28,7 @@ from hcrf_core.lattice.semiring import (
 )
 from hcrf_core.lattice.viterbi import rank_of
 
-_FIRST_THRESHOLD = 1e-2
+_QUICK_THRESHOLD, _FIRST_THRESHOLD = 0.1, 1e-2
 _START, _END, _LABEL, _SIBLING = range(4)
 
 
@@ -67,17 +67,20 @@ def search_row(
     lattice: Lattice,
     graph: SegmentGraph,
     m: Messages,
+    marginals: Floats,
     row: int,
     first: int,
     out: int,
-    T: int,
     log_z: float,
     search: Search,
 ) -> None:
     """Write a row's results from token `out` on, given its forward and backward messages."""
-    threshold, floor = _FIRST_THRESHOLD, min(1e-3, T * T * 1e-10)
+    T = len(marginals)
+    # Most rows are settled by a first round with few candidates, which may find no path at all.
+    threshold, floor, quick = _QUICK_THRESHOLD, min(1e-3, T * T * 1e-10), True
     while True:
-        count = _find_candidates(semiring, lattice, graph, m, first, T, threshold, search)
+        likely = marginals if quick else marginals[:0]
+        count = _find_candidates(semiring, lattice, graph, m, likely, first, T, threshold, search)
         if count < 0:
             return
         _rank_paths(search, count, T)
@@ -87,7 +90,8 @@ def search_row(
         least = search.probabilities[row, -1]
         if least >= threshold or threshold <= floor:
             return
-        threshold = max(0.999 * least, 0.03 * threshold, floor)
+        lowest = _FIRST_THRESHOLD if quick else 0.03 * threshold
+        threshold, quick = max(0.999 * least, lowest, floor), False
 
 
 @helper
@@ -96,6 +100,7 @@ def _find_candidates(
     lattice: Lattice,
     graph: SegmentGraph,
     m: Messages,
+    marginals: Floats,
     first: int,
     T: int,
     threshold: float,
@@ -103,12 +108,15 @@ def _find_candidates(
 ) -> int:
     """List the segments that reach `threshold`, by start. Returns how many, or -1 if too many.
 
-    Each token's likeliest one-token segment is listed too, so that there is always a path.
+    Each token's likeliest one-token segment is listed too, so that there is always a path. But if
+    the row's `marginals` are given, tokens at which a field is unlikely to begin are passed over.
     """
     tokens, base = lattice.tokens, graph.nodes[first]
     S, F = len(tokens.start), len(lattice.fields.start)
     count = 0
     for start in range(T):
+        if len(marginals) and _sum(marginals[start], S, S + F) < threshold:
+            continue
         node = graph.nodes[first + start] - base
         alpha, advanced, ending = m.alpha[node], m.states[0], m.states[1]
         for t in range(start, T):
@@ -162,6 +170,14 @@ def _find_candidates(
             else -1e300
         )
     return count
+
+
+@helper
+def _sum(values: Floats, start: int, stop: int) -> float:
+    sums = splat(0.0)
+    for at in range(start, stop, WIDTH):
+        sums = sums + load(values, at)
+    return total(sums)
 
 
 @helper

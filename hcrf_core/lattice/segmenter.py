@@ -53,7 +53,7 @@ class Segmenter:
         Row `r` is the tokens `offsets[r]:offsets[r + 1]` of `graph`.
 
         `scores`, float64 (tokens, S + 2F), starts at token `offsets[0]`. Only state scores may be
-        -inf. A search needs the graph of all segmentations.
+        -inf. A search needs the graph of all segmentations, and leaves out the counts of transitions.
         """
         S, F = self._tokens.width, self._fields.width
         assert scores.shape == (offsets[-1] - offsets[0], S + 2 * F)
@@ -69,7 +69,7 @@ class Segmenter:
             lattice = Lattice(
                 *links, closing, *_projections(self._field_of, semiring is SCALED), self._headroom
             )
-            counts = self._tokens.no_counts(), self._fields.no_counts()
+            counts = self._tokens.no_counts(not k), self._fields.no_counts(not k)
             expected = Expected(*counts, aligned(*closing.shape, value=0.0))
             best = new_search(self._fields.links(BEST), len(log_z), len(scores), T, k)
             if _run(
@@ -132,7 +132,6 @@ def _run(
             return False
         backward(semiring, lattice, graph, first, messages, marginals[low:high], expected)
         if len(best.labels):
-            search_row(
-                semiring, lattice, graph, messages, row, first, low, high - low, log_z[row], best
-            )
+            own = marginals[low:high]
+            search_row(semiring, lattice, graph, messages, own, row, first, low, log_z[row], best)
     return True

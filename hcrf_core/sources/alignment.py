@@ -48,7 +48,8 @@ class ColumnAlignment:
 
         No row may have more fields than there are columns.
         """
-        return _align(self.steps, where, similarity)[0]
+        chain, scores = _lattice(self.steps, where, similarity)
+        return chain.probabilities(scores, where.rows)[1][:, : len(self)]
 
 
 def find_columns(
@@ -78,12 +79,16 @@ def find_columns(
     return ColumnAlignment(tally.learn(members), steps), members, similarity
 
 
-def _align(steps: Floats, where: Positions, similarity: Floats) -> tuple[Floats, Floats]:
+def _lattice(steps: Floats, where: Positions, similarity: Floats) -> tuple[Chain, Floats]:
     count = len(steps) - 1
     chain = Chain(steps[-1, :-1], steps[:-1, -1], steps[:-1, :-1], np.array([0, count]))
     shift = np.arange(count) - where.positions[:, None]
     possible = (shift >= 0) & (shift <= (count - where.widths)[owners(where.rows), None])
-    scores = chain.pad(np.where(possible, _SHARPNESS * similarity, -np.inf))
+    return chain, chain.pad(np.where(possible, _SHARPNESS * similarity, -np.inf))
+
+
+def _align(steps: Floats, where: Positions, similarity: Floats) -> tuple[Floats, Floats]:
+    (chain, scores), count = _lattice(steps, where, similarity), len(steps) - 1
     _, marginals, counts = chain.marginals(scores, where.rows)
     used = np.zeros_like(steps)
     used[:-1, :-1] = counts.step[:count, :count]

@@ -116,7 +116,7 @@ def own_probabilities(
 ) -> Floats:
     """(fields, field labels): the CRF's marginals, with as much order as the source shows."""
     chain, scores = potentials.field_chain(profile.order), split.log_probabilities[rows.values]
-    return chain.marginals(chain.pad(scores), rows.where.rows)[1][:, : scores.shape[1]]
+    return chain.probabilities(chain.pad(scores), rows.where.rows)[1][:, : scores.shape[1]]
 
 
 def find_columns_of(
@@ -157,9 +157,9 @@ def _signs(
         own = split.log_probabilities.argmax(axis=1)[rows.values]
         theirs = labels[:, :-1].argmax(axis=1).clip(max=split.log_probabilities.shape[1] - 1)
         odd = np.flatnonzero(own != theirs[columns])
-        found = reference.similarity.rows(rows.described[:, rows.values[odd]])
-        gain = reference.similarity.to_one(found, own[odd])
-        gain -= reference.similarity.to_one(found, theirs[columns[odd]])
+        found = reference.similarity.rows(rows.described)
+        gain = reference.similarity.to_one(found, own[odd], rows.values[odd])
+        gain -= reference.similarity.to_one(found, theirs[columns[odd]], rows.values[odd])
         foreign[odd] = np.clip(gain, 0, 2) * labels[columns[odd], theirs[columns[odd]]]
         sure[odd] = np.exp(_SURE_POWER * split.log_probabilities[rows.values[odd], own[odd]])
     row_of = owners(rows.where.rows)

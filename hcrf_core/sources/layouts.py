@@ -99,7 +99,7 @@ class SourceLayout:
         similarity = self.alignment.similarity
         found = similarity.rows(rows.described)
         columns = self._by_position(rows, found) if self.keys is None else _by_key(rows, self.keys)
-        alike = similarity.to_one(found.take(rows.values, axis=1), np.maximum(columns, 0))
+        alike = similarity.to_one(found, np.maximum(columns, 0), rows.values)
         if self.keys is not None:
             return Placement(columns, alike, np.zeros(len(alike)))
         pieces = np.array_split(found, 1 + found.shape[1] * len(self) // _MAX_CELLS, axis=1)
@@ -115,7 +115,7 @@ class SourceLayout:
             part = slice(short.rows[low], short.rows[high])
             offsets = short.rows[low : high + 1] - part.start
             some = Positions(offsets, short.positions[part], short.widths[low:high])
-            to_each = self.alignment.similarity.to_all(found[:, rows.values[fields[part]]])
+            to_each = self.alignment.similarity.to_all(found.take(rows.values[fields[part]], 1))
             columns[fields[part]] = self.alignment.align(some, to_each).argmax(axis=1)
         return columns
 

@@ -49,7 +49,7 @@ def observe(
         mean = (each.members / np.maximum(each.members.sum(axis=0), 1e-9)).T
         votes, shares = mean @ own[values], mean @ np.exp(own[values])
         chain = potentials.field_chain(order)
-        ordered = chain.marginals(chain.pad(votes), np.array([0, len(votes)]))[1][:, :known]
+        ordered = chain.probabilities(chain.pad(votes), np.array([0, len(votes)]))[1][:, :known]
         crf = {
             "crf_score": (votes[:, :known] + np.log(known)) / -_FLOOR,
             "crf_share": shares[:, :known] - 1 / known,

@@ -11,6 +11,7 @@ import numpy as np
 
 from hcrf_core.base.arrays import Floats, Ints, Keys
 from hcrf_core.base.hashing import KeyIndex
+from hcrf_core.base.jit import kernel
 from hcrf_core.crf.decoding import LexedRows
 from hcrf_core.features import attributes
 from hcrf_core.text.characters import DIGIT
@@ -84,11 +85,35 @@ class Similarity:
 
     def to_all(self, rows: Ints) -> Floats:
         """(values, groups): each value's mean log ratio for each group."""
-        return sum((self.ratios.take(row, axis=0) for row in rows[1:]), self.ratios[rows[0]])
+        sums = np.zeros((rows.shape[1], self.ratios.shape[1]))
+        _add_ratios(np.ascontiguousarray(self.ratios), np.ascontiguousarray(rows), sums)
+        return sums
 
-    def to_one(self, rows: Ints, groups: Ints) -> Floats:
-        """Each value's mean log ratio for its own group."""
-        return self.ratios.take(rows * self.ratios.shape[1] + groups).sum(axis=0)
+    def to_one(self, rows: Ints, groups: Ints, values: Ints | None = None) -> Floats:
+        """The mean log ratio of each value, or of each of `values`, for its own group."""
+        values, sums = np.arange(len(groups)) if values is None else values, np.empty(len(groups))
+        given = map(np.ascontiguousarray, (self.ratios, rows.T, groups, values))
+        _pick_ratios(*given, sums)
+        return sums
+
+
+@kernel
+def _add_ratios(ratios: Floats, rows: Ints, sums: Floats) -> None:
+    for i in range(len(sums)):
+        total = sums[i]
+        for descriptor in range(DESCRIPTORS):
+            own = ratios[rows[descriptor, i]]
+            for group in range(len(total)):
+                total[group] += own[group]
+
+
+@kernel
+def _pick_ratios(ratios: Floats, rows: Ints, groups: Ints, values: Ints, sums: Floats) -> None:
+    for i in range(len(sums)):
+        own, group, total = rows[values[i]], groups[i], 0.0
+        for descriptor in range(DESCRIPTORS):
+            total += ratios[np.uint64(own[descriptor]), group]
+        sums[i] = total
 
 
 class DescriptorCounts:
