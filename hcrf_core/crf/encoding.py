@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hcrf_core.base.arrays import Ints, owners
+from hcrf_core.base.arrays import Ints, owners, sizes_of
 from hcrf_core.base.jit import kernel
 from hcrf_core.crf.layout import WeightLayout
-from hcrf_core.crf.sparse_weights import AHEAD
+from hcrf_core.crf.sparse_weights import AHEAD, Entries, list_entries
 from hcrf_core.features.featurizer import Analysis
 from hcrf_core.features.real_valued import RealFeatures, real_features
 
@@ -19,13 +19,15 @@ class FeatureLists(NamedTuple):
     """The feature ids of each item, which is a token or a token type.
 
     Item `i` has `common[bounds[i, 0]:bounds[i + 1, 0]]` and `rare[bounds[i, 1]:bounds[i + 1, 1]]`.
-    Common features are those with a precomputed row of outputs (see `sparse_weights.py`). Both
-    lists end in `AHEAD` zeros, so that prefetching may read past the last item.
+    Common features are those with a precomputed row of outputs, and rare ones are listed as their
+    entries (see `sparse_weights.py`). Both lists end in `AHEAD` zeros, so that prefetching may read
+    past the last item.
     """
 
     bounds: NDArray[np.uint32]
     common: NDArray[np.uint32]
-    rare: NDArray[np.uint32]
+    rare: Entries
+    counts: NDArray[np.uint16]  # how many features each item has
     base: NDArray[np.uint32]  # the row of already summed scores that each item starts from
 
 
@@ -38,10 +40,7 @@ class Encoded(NamedTuple):
 
     def known(self) -> Ints:
         """Count each token's features that are in the vocabulary."""
-        by_type, by_token = (
-            np.diff(x.bounds[:, 0] + x.bounds[:, 1]) for x in (self.types, self.tokens)
-        )
-        return by_type[self.tokens.base].astype(np.int64) + by_token
+        return self.types.counts[self.tokens.base].astype(np.int64) + self.tokens.counts
 
 
 def encode(layout: WeightLayout, analysis: Analysis, precision: type = np.float64) -> Encoded:
@@ -74,10 +73,12 @@ def _look_up(
         keys = layout.design.featurizer.keys(analysis, templates, tokens[at : at + _TOKENS_AT_ONCE])
         ids = vocabulary.index.find(keys)
         _pack(ids, layout.sparse_index.rows, groups[at:], last_group, bounds[at:], common, rare)
-    for listed, size in zip((common, rare), bounds[-1].tolist(), strict=True):
-        listed.resize(size + AHEAD, refcheck=False)
-        listed[size:] = 0
-    return FeatureLists(bounds, common, rare, base.astype(np.uint32))
+    commons, rares = bounds[-1].tolist()
+    common.resize(commons + AHEAD, refcheck=False)
+    common[commons:] = 0
+    counts = sizes_of(bounds[:, 0] + bounds[:, 1]).astype(np.uint16)
+    entries = list_entries(layout.sparse_index, rare[:rares], bounds[:, 1])
+    return FeatureLists(bounds, common, entries, counts, base.astype(np.uint32))
 
 
 @kernel

@@ -14,7 +14,7 @@ from hcrf_core.crf.sparse_weights import (
     AHEAD,
     SparseIndex,
     add_outputs,
-    add_weights,
+    add_weight,
     collect_gradient,
     expand_weights,
     fetch,
@@ -50,7 +50,7 @@ class Potentials:
         )
         np.matmul(full, output_tags.T.astype(float), out=dense[: len(full)])
         dense[len(full) :] = 0.0
-        expand_weights(layout.sparse_index, weights, dense.reshape(-1))
+        expand_weights(layout.sparse_index, weights, dense)
         self._table = WeightTable(dense, weights, layout.sparse_index)
         self._real = parts.vector @ output_tags.T
 
@@ -119,7 +119,7 @@ class Gradient:
         layout, gradient = self._layout, self._table.sparse
         dense, full = self._table.dense, layout.dense_part(gradient)
         np.matmul(dense[: len(full)], layout.design.output_tags.astype(float), out=full)
-        collect_gradient(layout.sparse_index, gradient, dense.reshape(-1))
+        collect_gradient(layout.sparse_index, gradient, dense)
         parts = self.parts._replace(
             pair=self._bias[0, : len(self.parts.pair)],
             vector=self._real @ layout.design.output_tags,
@@ -168,9 +168,9 @@ def _score(table: WeightTable, lists: FeatureLists, items: Ints, base: Floats, o
                 x, y = x + load(row, a), y + load(row, b)
             store(out[i], a, x)
             store(out[i], b, y)
-        for f in unsigned_range(here[1], after[1]):
-            fetch(table.sparse_index, table.sparse, lists.rare, f)
-            add_weights(table.sparse_index, lists.rare[f], lists.rare[f] + 1, table.sparse, out[i])
+        for e in unsigned_range(here[1], after[1]):
+            fetch(lists.rare, e, table.sparse)
+            add_weight(table.sparse_index, lists.rare, e, table.sparse, out[i])
 
 
 @helper
@@ -194,8 +194,6 @@ def _scatter(
             _add_pair(own, a, b, x, y)
             for f in unsigned_range(here[0], after[0]):
                 _add_pair(table.dense[_row(table, lists, f, a, b)], a, b, x, y)
-        for f in unsigned_range(here[1], after[1]):
-            fetch(table.sparse_index, table.sparse, lists.rare, f)
-            add_outputs(
-                table.sparse_index, lists.rare[f], lists.rare[f] + 1, table.sparse, marginals[i]
-            )
+        for e in unsigned_range(here[1], after[1]):
+            fetch(lists.rare, e, table.sparse)
+            add_outputs(table.sparse_index, lists.rare, e, table.sparse, marginals[i])

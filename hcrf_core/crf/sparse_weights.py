@@ -16,10 +16,17 @@ from hcrf_core.crf.vocabulary import Vocabulary
 # Adding a ready-made row of outputs is much faster than adding a feature's weights one by one. So a
 # feature that was seen at least `_COMMON` times has its weights expanded into such a row once an
 # evaluation. `_MAX_CELLS` keeps the table of rows small enough for the processor's cache.
-_COMMON = 3
+_COMMON = 5
 _MAX_CELLS = 1 << 20
 
 AHEAD = 24  # Kernels prefetch this many features ahead, to hide the latency of memory.
+
+
+class Entries(NamedTuple):
+    """Weights of sparse features, each paired with one pattern that it is added to."""
+
+    weights: NDArray[np.uint32]
+    patterns: NDArray[np.uint16]
 
 
 class SparseIndex(NamedTuple):
@@ -27,13 +34,13 @@ class SparseIndex(NamedTuple):
 
     A tag's outputs are split into SIMD vectors, each with a 0/1 *pattern*. Feature `i` has the
     entries `offsets[i]:offsets[i + 1]`, one for each weight and each pattern of that weight's tag.
-    A dense feature has none. The first `rows` features have a row in the table of expanded weights,
-    and their entries point into that table instead of into a token's outputs.
+    A dense feature has none. The first `rows` features have a row in the table of expanded weights.
     """
 
     offsets: NDArray[np.uint32]
-    entries: NDArray[np.uint32]  # (entries, 3): the weight, the pattern, and the first output
+    entries: Entries
     patterns: Floats  # (patterns, WIDTH): 1 at the tag's outputs, else 0
+    starts: NDArray[np.uint32]  # by pattern: its first output
     rows: int
 
 
@@ -41,69 +48,90 @@ def index_sparse_weights(vocabulary: Vocabulary, output_tags: Bools) -> SparseIn
     """Build the index. `output_tags` is the (outputs, tags) matrix of the design."""
     vectors = output_tags.T.reshape(output_tags.shape[1], -1, WIDTH)
     tag, vector = np.nonzero(vectors.any(axis=2))
+    assert len(tag) < 1 << 16  # More would need a transition matrix of many gigabytes.
     patterns = aligned(len(tag), WIDTH)
     patterns[:] = vectors[tag, vector]
     first = vocabulary.offsets[vocabulary.dense]
     by_tag = offsets_of(np.bincount(tag, minlength=len(vectors)))
     pattern_of, by_weight = select(by_tag, vocabulary.tags[first:].astype(np.int64))
-    entries = np.column_stack([first + owners(by_weight), pattern_of, WIDTH * vector[pattern_of]])
-    offsets = by_weight[np.maximum(vocabulary.offsets - first, 0)]
+    entries = Entries((first + owners(by_weight)).astype(np.uint32), pattern_of.astype(np.uint16))
+    offsets = by_weight[np.maximum(vocabulary.offsets - first, 0)].astype(np.uint32)
     common = np.count_nonzero(vocabulary.counts[vocabulary.dense :] >= _COMMON)
     rows = vocabulary.dense + min(int(common), _MAX_CELLS // len(output_tags))
-    entries[: offsets[rows], 2] += len(output_tags) * owners(offsets[: rows + 1])
-    entries = np.vstack([entries, [0, 0, 0]])  # For `fetch` to read past the last.
-    return SparseIndex(offsets.astype(np.uint32), entries.astype(np.uint32), patterns, rows)
+    return SparseIndex(offsets, entries, patterns, (WIDTH * vector).astype(np.uint32), rows)
 
 
-@helper
-def fetch(sparse_index: SparseIndex, weights: Floats, features: Ints, at: int) -> None:
-    """Prefetch for the features after `features[at]`.
+def list_entries(index: SparseIndex, features: Ints, bounds: Ints) -> Entries:
+    """List the entries of `features` end to end, and make `bounds` into them point at those.
 
-    A feature's offset leads to its entry, and that to its weight. Each is fetched nearer to its use
-    than the one before, so that its address is already in the cache.
+    The list ends in `AHEAD` more, so that prefetching may read past the last.
     """
-    prefetch(sparse_index.offsets, np.int64(features[at + np.uint64(AHEAD)]))
-    prefetch(
-        sparse_index.entries,
-        3 * np.int64(sparse_index.offsets[features[at + np.uint64(AHEAD * 2 // 3)]]),
-    )
-    prefetch(
-        weights,
-        np.int64(
-            sparse_index.entries[sparse_index.offsets[features[at + np.uint64(AHEAD // 3)]], 0]
-        ),
-    )
+    ends = np.zeros((len(features) + 1, 2), np.uint32)
+    size = _locate_entries(index.offsets, features, ends) + AHEAD
+    listed = Entries(np.zeros(size, np.uint32), np.zeros(size, np.uint16))
+    _copy_entries(index.entries, ends, listed)
+    bounds[:] = ends[bounds, 1]
+    return listed
+
+
+@kernel
+def _locate_entries(offsets: Ints, features: Ints, out: Ints) -> int:
+    """Write where each feature's entries start in the index, and where they go in the list."""
+    for i in range(len(features)):
+        first, stop = offsets[features[i]], offsets[features[i] + 1]
+        out[i, 0], out[i + 1, 1] = first, out[i, 1] + (stop - first)
+    return int(out[-1, 1])
+
+
+@kernel
+def _copy_entries(entries: Entries, places: Ints, out: Entries) -> None:
+    for i in range(len(places) - 1):
+        later = np.int64(places[min(i + AHEAD, len(places) - 1), 0])
+        prefetch(entries.weights, later)
+        prefetch(entries.patterns, later)
+        e = np.uint64(places[i, 0])
+        for at in unsigned_range(places[i, 1], places[i + 1, 1]):
+            out.weights[at], out.patterns[at] = entries.weights[e], entries.patterns[e]
+            e += np.uint64(1)
 
 
 @helper
-def add_weights(
-    sparse_index: SparseIndex, low: int, high: int, weights: Floats, outputs: Floats
+def fetch(entries: Entries, e: int, weights: Floats) -> None:
+    """Prefetch the weight of an entry that comes a little after `e`."""
+    prefetch(weights, np.int64(entries.weights[e + np.uint64(AHEAD)]))
+
+
+@helper
+def add_weight(
+    index: SparseIndex, entries: Entries, e: int, weights: Floats, outputs: Floats
 ) -> None:
-    """Add the weights of features `low:high` to the outputs that they reach."""
-    for e in unsigned_range(sparse_index.offsets[low], sparse_index.offsets[high]):
-        pattern = load(sparse_index.patterns[sparse_index.entries[e, 1]], 0)
-        add_to(outputs, sparse_index.entries[e, 2], weights[sparse_index.entries[e, 0]] * pattern)
+    """Add the weight of entry `e` to the outputs of its pattern."""
+    pattern = entries.patterns[e]
+    scores = weights[entries.weights[e]] * load(index.patterns[pattern], 0)
+    add_to(outputs, index.starts[pattern], scores)
 
 
 @helper
 def add_outputs(
-    sparse_index: SparseIndex, low: int, high: int, weights: Floats, outputs: Floats
+    index: SparseIndex, entries: Entries, e: int, weights: Floats, outputs: Floats
 ) -> None:
-    """The transpose of `add_weights`."""
-    for e in unsigned_range(sparse_index.offsets[low], sparse_index.offsets[high]):
-        pattern = load(sparse_index.patterns[sparse_index.entries[e, 1]], 0)
-        weights[sparse_index.entries[e, 0]] += total(
-            load(outputs, sparse_index.entries[e, 2]) * pattern
-        )
+    """The transpose of `add_weight`."""
+    pattern = entries.patterns[e]
+    reached = load(outputs, index.starts[pattern]) * load(index.patterns[pattern], 0)
+    weights[entries.weights[e]] += total(reached)
 
 
 @kernel
-def expand_weights(sparse_index: SparseIndex, weights: Floats, table: Floats) -> None:
-    """Add the weights of the common sparse features to their rows of the flattened `table`."""
-    add_weights(sparse_index, 0, sparse_index.rows, weights, table)
+def expand_weights(index: SparseIndex, weights: Floats, table: Floats) -> None:
+    """Add the weights of the common sparse features to their rows of `table`."""
+    for feature in range(index.rows):
+        for e in unsigned_range(index.offsets[feature], index.offsets[feature + 1]):
+            add_weight(index, index.entries, e, weights, table[feature])
 
 
 @kernel
-def collect_gradient(sparse_index: SparseIndex, weights: Floats, table: Floats) -> None:
+def collect_gradient(index: SparseIndex, weights: Floats, table: Floats) -> None:
     """Add the gradient in the rows of `table` to `weights`: the transpose of `expand_weights`."""
-    add_outputs(sparse_index, 0, sparse_index.rows, weights, table)
+    for feature in range(index.rows):
+        for e in unsigned_range(index.offsets[feature], index.offsets[feature + 1]):
+            add_outputs(index, index.entries, e, weights, table[feature])

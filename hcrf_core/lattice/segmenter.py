@@ -53,7 +53,7 @@ class Segmenter:
         Row `r` is the tokens `offsets[r]:offsets[r + 1]` of `graph`.
 
         `scores`, float64 (tokens, S + 2F), starts at token `offsets[0]`. Only state scores may be
-        -inf. A search needs the graph of all segmentations, and leaves out the counts of transitions.
+        -inf. A search needs the graph of all segmentations, and does not count transitions.
         """
         S, F = self._tokens.width, self._fields.width
         assert scores.shape == (offsets[-1] - offsets[0], S + 2 * F)

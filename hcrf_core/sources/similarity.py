@@ -92,8 +92,7 @@ class Similarity:
     def to_one(self, rows: Ints, groups: Ints, values: Ints | None = None) -> Floats:
         """The mean log ratio of each value, or of each of `values`, for its own group."""
         values, sums = np.arange(len(groups)) if values is None else values, np.empty(len(groups))
-        given = map(np.ascontiguousarray, (self.ratios, rows.T, groups, values))
-        _pick_ratios(*given, sums)
+        _pick_ratios(np.ascontiguousarray(self.ratios), rows.T.copy(), groups, values, sums)
         return sums
 
 

@@ -70,5 +70,14 @@ def structs(**members: pa.Array) -> pa.StructArray:
     return pa.StructArray.from_arrays(list(members.values()), list(members))
 
 
+def take(column: pa.ChunkedArray, rows: np.ndarray) -> pa.Array:
+    """Take a few rows. Arrow's own `take` would first copy all the chunks into one."""
+    order, starts = rows.argsort(), offsets(list(map(len, column.chunks)))
+    by_chunk = np.split(rows[order], rows[order].searchsorted(starts[1:-1]))
+    pieces = zip(column.chunks, by_chunk, starts, strict=False)
+    found = pa.chunked_array([c.take(from_numpy(at - s)) for c, at, s in pieces], column.type)
+    return found.combine_chunks().take(from_numpy(order.argsort()))
+
+
 def _bits(flags: np.ndarray) -> pa.Buffer:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))

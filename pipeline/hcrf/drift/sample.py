@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from hcrf.data.arrays import from_numpy, lists, strings, structs, to_numpy
+from hcrf.data.arrays import from_numpy, lists, strings, structs, take, to_numpy
 from hcrf.data.sampling import Sampler, lowest_keys
 from hcrf.data.tables import column, keep, number
 from hcrf_core.base.arrays import Floats, Ints
@@ -45,7 +45,7 @@ class DriftSampler(Sampler):
         columns = [sources, *map(from_numpy, (keys, files, np.arange(len(numbers))))]
         # The rows are chosen first, so that only their fields have to be copied.
         *columns, at = _choose(pa.Table.from_arrays(columns, [*_SCHEMA.names[:-1], "at"])).columns
-        fields = _shortened(labelled["fields"].take(at).combine_chunks())
+        fields = _shortened(take(labelled["fields"], to_numpy(at.combine_chunks())))
         self.add(pa.Table.from_arrays([*columns, fields], schema=_SCHEMA))
 
     def sample(self) -> pa.Table:

@@ -10,7 +10,8 @@ import pyarrow as pa
 from hcrf.data.tables import locate_row
 from hcrf.errors import InputError
 from hcrf.inference.labeller import Labeller
-from hcrf.inference.output import output_columns, to_arrow
+from hcrf.inference.nested import to_arrow
+from hcrf.inference.output import output_columns
 from hcrf_core.base.arrays import Ints
 from hcrf_core.base.hashing import text_key
 from hcrf_core.crf.metrics import Comparison, compare

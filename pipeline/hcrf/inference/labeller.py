@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,8 @@ from hcrf.data import FIELDS
 from hcrf.data.arrays import from_numpy, lists, strings, to_numpy
 from hcrf.data.sampling import MAX_SOURCES, by_source, sample_columns
 from hcrf.data.tables import column, keep, listing, number, regroup, to_batch
-from hcrf.inference.output import output_columns, to_arrow
+from hcrf.inference.nested import OutputColumn, gather, to_arrow
+from hcrf.inference.output import output_columns
 from hcrf.schemas import Schema
 from hcrf_core.base.arrays import Bools, Ints
 from hcrf_core.base.threads import one_blas_thread
@@ -133,15 +134,17 @@ class Labeller:
         """The schema of the table that `label` returns."""
         nothing = [lists([], pa.nulls(0, FIELDS.value_type)), strings([])]
         table = pa.Table.from_arrays(nothing, ["fields", "text"])
-        return self._labelled(self._predict(table, _Group(), False)).schema
+        return _as_table(self._columns(self._predict(table, _Group(), False))).schema
 
     def label(self, table: pa.Table) -> pa.Table:
         """Return each row's `confidence`, `fields` and, with a top-k above 1, `alternatives`."""
         raw = ~_has_fields(table) & self.model.graph.segment
         order, found = self._by_group(table, raw, labelled=False)
-        parts = list(map(self._labelled, found))
-        result = pa.concat_tables(parts) if parts else self.schema.empty_table()
-        return result if order is None else result.take(from_numpy(order.argsort()))
+        parts: list[Any] = list(map(self._columns, found))
+        if order is not None:
+            places = order.argsort()
+            parts = [gather(parts, places, places + 1)]
+        return pa.concat_tables(map(_as_table, parts)) if parts else self.schema.empty_table()
 
     def predictions(self, table: pa.Table) -> Iterator[PredictedRows]:
         """Predict gold-labelled rows in batches, in any order. A segmenter sees only raw text."""
@@ -184,10 +187,11 @@ class Labeller:
         prediction = predict(model, batch, raw=group.raw, profile=profile, pins=pins, k=self._top_k)
         return PredictedRows(rows, batch, prediction, model)
 
-    def _labelled(self, predicted: PredictedRows) -> pa.Table:
+    def _columns(self, predicted: PredictedRows) -> dict[str, OutputColumn]:
         rows, batch, prediction, model = predicted
         has_text = to_numpy(column(rows, "fields").flatten().field("text").is_valid())
-        columns = output_columns(model, batch, prediction, self.min_confidence, has_text)
-        return pa.Table.from_arrays(
-            [to_arrow(values) for values in columns.values()], list(columns)
-        )
+        return output_columns(model, batch, prediction, self.min_confidence, has_text)
+
+
+def _as_table(columns: dict[str, OutputColumn]) -> pa.Table:
+    return pa.Table.from_arrays(list(map(to_arrow, columns.values())), list(columns))

@@ -11,7 +11,8 @@ import numpy as np
 
 from hcrf.data.values import NamedText, fields_of
 from hcrf.errors import InputError
-from hcrf.inference.output import output_columns, to_python
+from hcrf.inference.nested import to_python
+from hcrf.inference.output import output_columns
 from hcrf_core.base.archive import FormatError
 from hcrf_core.base.arrays import offsets_of
 from hcrf_core.base.strings import Strings

@@ -1,51 +1,16 @@
-"""The layout of labelled rows, written once and rendered as Arrow arrays or as Python objects."""
+"""The layout of labelled rows, which is the same in Arrow and in Python objects."""
 
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hcrf_core.base.arrays import Bools, Floats, Ints, offsets_of, select
+from hcrf.inference.nested import LabelColumn, ListColumn, NullableColumn, OutputColumn
+from hcrf_core.base.arrays import Bools, Floats, offsets_of, select
 from hcrf_core.base.strings import Strings
 from hcrf_core.crf.prediction import OutputFields, Prediction, output_fields, output_spans
 from hcrf_core.crf.states import UNKNOWN
 from hcrf_core.model import CoreModel
 from hcrf_core.text.batch import Batch
-
-
-@dataclass(frozen=True)
-class LabelColumn:
-    """Labels or field names by number, `UNKNOWN` for null."""
-
-    names: list[str]
-    numbers: Ints
-
-
-@dataclass(frozen=True)
-class ListColumn:
-    offsets: Ints
-    items: "OutputColumn"
-
-
-@dataclass(frozen=True)
-class NullableColumn:
-    values: "OutputColumn"
-    valid: Bools
-
-
-if TYPE_CHECKING:
-    OutputColumn = (
-        NDArray[Any]
-        | Strings
-        | LabelColumn
-        | ListColumn
-        | NullableColumn
-        | dict[str, "OutputColumn"]
-    )
-else:
-    OutputColumn = Any
 
 
 def output_columns(
@@ -64,8 +29,8 @@ def output_columns(
     spans = output_spans(prediction, confident, states)
     tokens: dict[str, OutputColumn] = {
         "text": spans.texts,
-        "start": spans.starts,
-        "end": spans.ends,
+        "start": spans.starts.astype(np.int32),
+        "end": spans.ends.astype(np.int32),
         "label": LabelColumn(states.shown_labels, spans.labels),
         "confidence": _rounded(spans.confidences),
     }
@@ -97,7 +62,8 @@ def _rounded(confidences: Floats) -> Floats:
 
 def _texts(shown: OutputFields, has_text: Bools) -> OutputColumn:
     """A field that was cut from a raw string is never null."""
-    return shown.texts if shown.starts is not None else NullableColumn(shown.texts, has_text)
+    given = shown.starts is None
+    return NullableColumn(shown.texts, has_text if given else np.ones(len(shown.texts), bool))
 
 
 def _names(batch: Batch, shown: OutputFields) -> LabelColumn:
@@ -108,12 +74,10 @@ def _names(batch: Batch, shown: OutputFields) -> LabelColumn:
 
 
 def _bounds(shown: OutputFields) -> dict[str, OutputColumn]:
-    if shown.starts is None or shown.ends is None:
-        nothing = NullableColumn(
-            np.zeros(len(shown.labels), np.int64), np.zeros(len(shown.labels), bool)
-        )
-        return {"start": nothing, "end": nothing}
-    return {"start": shown.starts, "end": shown.ends}
+    """A field that was given has no place in a raw string."""
+    cut, nothing = np.full(len(shown.labels), shown.starts is not None), np.zeros_like(shown.labels)
+    bounds = {"start": shown.starts, "end": shown.ends}
+    return {name: NullableColumn(nothing if at is None else at, cut) for name, at in bounds.items()}
 
 
 def _alternatives(
@@ -153,46 +117,3 @@ def _alternatives(
         "fields": ListColumn(offsets, fields),
     }
     return ListColumn(offsets_of(exists.sum(axis=1)), labellings)
-
-
-def to_python(column: OutputColumn) -> list[Any]:
-    if isinstance(column, dict):
-        return [
-            dict(zip(column, row, strict=True))
-            for row in zip(*map(to_python, column.values()), strict=True)
-        ]
-    if isinstance(column, LabelColumn):
-        return [column.names[i] if i >= 0 else None for i in column.numbers.tolist()]
-    if isinstance(column, ListColumn):
-        items = to_python(column.items)
-        return [items[low:high] for low, high in pairwise(column.offsets.tolist())]
-    if isinstance(column, NullableColumn):
-        pairs = zip(to_python(column.values), column.valid.tolist(), strict=True)
-        return [value if valid else None for value, valid in pairs]
-    return list(column.tolist())
-
-
-def to_arrow(column: OutputColumn, valid: Bools | None = None) -> Any:
-    import pyarrow as pa  # Labelling Python lists does not need PyArrow.
-
-    from hcrf.data import arrays
-
-    if isinstance(column, dict):
-        return arrays.structs(**{name: to_arrow(member) for name, member in column.items()})
-    if isinstance(column, NullableColumn):
-        return to_arrow(column.values, column.valid)
-    if isinstance(column, LabelColumn):
-        if not column.names:
-            return pa.nulls(len(column.numbers), pa.string())
-        names = Strings.of([*column.names, ""]).take(column.numbers % (len(column.names) + 1))
-        return to_arrow(names, column.numbers >= 0)
-    if isinstance(column, np.ndarray):
-        return arrays.from_numpy(
-            column.astype(np.int32) if column.dtype.kind == "i" else column, valid
-        )
-    bits = None if valid is None else arrays.from_numpy(valid).buffers()[1]
-    size, offsets = len(column.offsets) - 1, pa.py_buffer(column.offsets.astype(np.int32))
-    if isinstance(column, Strings):
-        return pa.Array.from_buffers(pa.string(), size, [bits, offsets, pa.py_buffer(column.data)])
-    items = to_arrow(column.items)
-    return pa.Array.from_buffers(pa.list_(items.type), size, [bits, offsets], children=[items])

@@ -17,7 +17,7 @@ from hcrf.data.sampling import by_source, sample
 from hcrf.data.tables import column, from_source, keep, locate_row, number, regroup, to_batch
 from hcrf.errors import InputError
 from hcrf.inference.labeller import Labeller, build_profiles
-from hcrf.inference.output import to_arrow
+from hcrf.inference.nested import to_arrow
 from hcrf.training.parts import Patterns, with_parts
 from hcrf.training.summary import (
     ROWS_NAMED,

@@ -38,8 +38,11 @@ class DataSummary:
 
     def has_the_kinds_of(self, other: "DataSummary") -> bool:
         """Whether every source and label of `other` is here too."""
-        ours, theirs = ((s.sources, s.labels.fields, s.labels.pairs) for s in (self, other))
-        return all(b.keys() <= a.keys() for a, b in zip(ours, theirs, strict=True))
+        return (
+            other.sources.keys() <= self.sources.keys()
+            and other.labels.fields.keys() <= self.labels.fields.keys()
+            and other.labels.pairs.keys() <= self.labels.pairs.keys()
+        )
 
     def add(self, other: "DataSummary") -> None:
         self.rows_read += other.rows_read

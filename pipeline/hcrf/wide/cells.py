@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from hcrf.data.arrays import from_numpy, offsets, strings, to_numpy
 from hcrf.data.tables import as_strings, number
-from hcrf.inference.output import to_arrow
+from hcrf.inference.nested import to_arrow
 from hcrf.schemas.patterns import find_parts
 from hcrf.values.reader import PART_END, PART_START
 from hcrf_core.base.arrays import Ints, owners, renumbering
