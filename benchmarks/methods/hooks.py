@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -71,8 +72,9 @@ def fitter_for(model: CoreModel, rows: list[Row], loss: Loss | None = None) -> I
     """A fitter with the model's settings, which minimises `loss` in place of the likelihood."""
 
     class Reshaped(Shard):
-        def evaluate(self, weights: Floats) -> tuple[float, Floats]:
-            return loss(super().evaluate, weights) if loss else super().evaluate(weights)
+        def evaluate(self, weights: Floats, stride: int = 1) -> tuple[float, Floats]:
+            likelihood = partial(super().evaluate, stride=stride)
+            return loss(likelihood, weights) if loss else likelihood(weights)
 
     with InProcessCluster().hold(Reshaped, [([[table_of(rows)]],)]) as shards:
         yield Fitter(shards, hcrf.Settings(**model.about["settings"]))

@@ -37,29 +37,29 @@ def real_features(
     if not terms:
         return []
     assert vectors is not None
-    own, groups, pieces = _embed(vectors, analysis), [], analysis.pieces
+    own, groups, pieces = _embed(vectors, analysis, precision), [], analysis.pieces
     for term, components in terms.items():
         if term == "token":
-            groups.append(RealFeatures(np.ascontiguousarray(own[:, :components], precision), None))
+            groups.append(RealFeatures(np.ascontiguousarray(own[:, :components]), None))
             continue
         piece_of = pieces.piece_at[{"word": WORD, "value": VALUE}[term]]
         used = np.zeros(len(analysis.starts), bool)
         used[pieces.type_of[piece_of]] = True
         row_of = (np.cumsum(used) - 1)[pieces.type_of[piece_of]]
-        sums = np.zeros((np.count_nonzero(used), components), np.float32)
+        sums = np.zeros((np.count_nonzero(used), components), precision)
         _add_up(own, analysis.token_types, piece_of, row_of, np.full(len(sums), -1), sums)
-        groups.append(RealFeatures(normalised(sums).astype(precision, copy=False), row_of))
+        groups.append(RealFeatures(normalised(sums), row_of))
     return groups
 
 
-def _embed(vectors: WordVectors, analysis: Analysis) -> Floats:
+def _embed(vectors: WordVectors, analysis: Analysis, precision: type) -> Floats:
     """Return a vector for each token type. Those of numbers and symbols are zeros."""
     characters, count = analysis.tokens.characters, len(analysis.examples)
     words = np.flatnonzero(characters.classes[analysis.starts[:count]] >= IDEOGRAPH)
     starts = analysis.starts[words]
     ends = np.minimum(analysis.ends[words], starts + _LONGEST)
     texts = Strings.cut(analysis.tokens.strings.data, *characters.bytes_at[[starts, ends]])
-    values = np.zeros((count, vectors.table.shape[1]), np.float32)
+    values = np.zeros((count, vectors.table.shape[1]), precision)
     values[words] = vectors.embed(texts.tolist())
     return values
 

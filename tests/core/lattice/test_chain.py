@@ -37,6 +37,9 @@ def test_sums_match_enumeration(seed, scale):
     chain, links, scores, offsets = random_case(seed, scale)
     weights = np.random.default_rng(seed).normal(size=(len(offsets) - 1, len(chain.blocks) - 1))
     log_z, marginals, counts = chain.marginals(scores, offsets, weights)
+    plain = chain.marginals(scores, offsets)[:2]
+    for quick, full in zip(chain.probabilities(scores, offsets), plain, strict=True):
+        np.testing.assert_allclose(quick, full, atol=1e-12)
 
     expected, expected_counts = np.zeros_like(scores), chain.no_counts()
     for (v, (first, last)), (b, block) in product(

@@ -73,8 +73,8 @@ def test_a_killed_driver_carries_on_in_the_same_run(client, caplog):
 def test_nan_from_a_worker_fails_the_run_and_keeps_the_checkpoint(spoilt, monkeypatch):
     evaluate, calls = Shard.evaluate, count()
 
-    def failing(shard, weights):
-        result = evaluate(shard, weights)
+    def failing(shard, *arguments):
+        result = evaluate(shard, *arguments)
         return result if next(calls) < 8 else (result[0] * spoilt[0], result[1] * spoilt[1])
 
     Path("model.hcrf").write_text("the old model")
