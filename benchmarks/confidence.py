@@ -67,8 +67,9 @@ def errors(
 ) -> list[float | None]:
     """Return the expected calibration error of fields and of rows, over ten equal bins."""
     fields, rows = [], []
-    for batch in map(batch_of, filter(None, sources)):
-        profile = model.engine.profile(batch) if evidence else None
+    for source in filter(None, sources):
+        batch = batch_of(source)
+        profile = model.engine.profile(batch, None, source[0]["source"]) if evidence else None
         prediction = predict(model.engine, batch, raw=model.segments, profile=profile)
         found = compare(batch, prediction, model.engine.states, min_confidence=0.0)
         right, made = found.fields.gold == found.fields.predicted, found.guesses >= 0

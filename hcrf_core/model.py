@@ -85,16 +85,18 @@ class CoreModel:
             model, columns=self.columns.with_hints(hints, list(model.states.field_labels))
         )
 
-    def profile(self, sample: Batch, pins: Pins | None = None) -> Profile | None:
+    def profile(
+        self, sample: Batch, pins: Pins | None = None, source: str | None = None
+    ) -> Profile | None:
         """Describe a source from a sample of its rows; None if they are too few or too wide.
 
-        The model must have the labels of the `pins`.
+        The model must have the labels of the `pins`. It may know the `source` from training.
         """
         if not self.columns and len(sample) < _MIN_ROWS:
             return None
         split = SplitRows(self.potentials, without_ignored(sample, pins))
         pinned = pinned_labels(sample, pins, self.states.field_labels)[split.located.origin]
-        return build_profile(self.potentials, self.reference, self.columns, split, pinned)
+        return build_profile(self.potentials, self.reference, self.columns, split, pinned, source)
 
     def fits(self, profile: Profile, sample: Batch, pins: Pins | None = None) -> bool:
         """Whether a stored profile still describes its source, given a sample of newer rows."""

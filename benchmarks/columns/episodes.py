@@ -37,14 +37,14 @@ class Episode(NamedTuple):
         return cls(by_column[0], regimes[0], reuse[0], rivalry, *by_column[1:])
 
 
-def observe_episode(model: CoreModel, sources: Iterable[Batch]) -> Episode:
+def observe_episode(model: CoreModel, sources: Iterable[tuple[str, Batch]]) -> Episode:
     known, parts = model.columns, []
-    for batch in sources:
+    for source, batch in sources:
         split = SplitRows(model.potentials, batch)
         numbers = renumbering(batch.gold.field_names, known.labels)
         numbers[:-1][numbers[:-1] < 0] = len(known.labels)
         labels = numbers[batch.gold.field_labels[split.located.origin]]
-        for found, columns, _ in observe(model.potentials, model.reference, split)[1]:
+        for found, columns, _ in observe(model.potentials, model.reference, split, source)[1]:
             gold = column_labels(found, labels, _UNLABELLED)
             agreeing = (found.members * (labels[found.rows.fields, None] == gold)).sum(axis=0)
             gold[agreeing < _PURE * found.members.sum(axis=0)] = _UNLABELLED

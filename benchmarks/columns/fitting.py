@@ -32,6 +32,7 @@ from hcrf_core.text.batch import Batch
 
 # Of the Gaussian prior, by regime. It was chosen by leaving out one corpus at a time.
 _PRECISION = (1.0, 5.0, 3.0, 1.0)
+_LOOSE, _FIXED = 0.01, 1e9
 _ROUNDS = 25
 _COLUMNS_A_TRIAL = 25.0  # Each trial counts as this many columns, however wide its sources are.
 _OWN_TRUST = 0.9
@@ -55,7 +56,10 @@ class Trained(NamedTuple):
 
 def train(trial: Trial) -> Trained:
     options = {"calibrate": False, "track": False, "workers": 1}
-    return Trained(trial, hcrf.train(trial.training, schema=trial.schema, **options).model.engine)
+    model = hcrf.train(trial.training, schema=trial.schema, **options).model
+    if trial.corrections:
+        model = hcrf.train(trial.corrections, init=model, **options).model
+    return Trained(trial, model.engine)
 
 
 def batch_of(rows: list[Row]) -> Batch:
@@ -73,8 +77,8 @@ def as_variant(model: CoreModel, variant: Variant) -> CoreModel:
 
 
 def episode_of(trained: Trained, variant: Variant) -> Episode:
-    model, batches = as_variant(trained.model, variant), map(batch_of, trained.trial.sources)
-    episode = observe_episode(model, batches)
+    sources = ((rows[0]["source"], batch_of(rows)) for rows in trained.trial.sources)
+    episode = observe_episode(as_variant(trained.model, variant), sources)
     scale = _COLUMNS_A_TRIAL / (episode.weights @ (episode.gold >= 0))
     episode = episode._replace(weights=episode.weights * scale)
     if variant != "crf_only":
@@ -88,9 +92,12 @@ def episode_of(trained: Trained, variant: Variant) -> Episode:
     )
 
 
-def fit_column_scores(episodes: list[Episode]) -> Floats:
+def fit_column_scores(unseen: list[Episode], corrected: list[Episode]) -> Floats:
+    """Fit the weights of precedents last, so that they change nothing for unseen sources."""
     centre = np.zeros((len(FEATURES), len(REGIMES)))
-    return fit_scores(episodes, centre, np.array(_PRECISION), _ROUNDS)
+    scores = fit_scores(unseen, centre, np.array(_PRECISION), _ROUNDS)
+    free = np.outer(np.isin(FEATURES, GROUPS["precedent"]), np.array(REGIMES) == "any")
+    return fit_scores(corrected, scores, np.where(free, _LOOSE, _FIXED), _ROUNDS)
 
 
 def fit_gate(models: list[Trained]) -> Floats:
@@ -102,7 +109,7 @@ def fit_gate(models: list[Trained]) -> Floats:
         for trial, model in models
         for source in [*trial.sources[:4], *sources_of(trial.training or [])[:1]]
         for rows, weight in [(source, _AS_THEY_ARE), (disturbed(source, rng), _DISTURBED)]
-        for part in _outcomes(model, batch_of(rows))
+        for part in _outcomes(model, batch_of(rows), rows[0]["source"])
     ]
     signs, by_column, own, weights = (np.concatenate(part) for part in zip(*parts, strict=True))
 
@@ -118,10 +125,12 @@ def fit_gate(models: list[Trained]) -> Floats:
     return np.asarray(minimize(cost, np.zeros(len(SIGNS)), jac=True, bounds=bounds).x)
 
 
-def _outcomes(model: CoreModel, batch: Batch) -> Iterator[tuple[Floats, Floats, Floats]]:
+def _outcomes(
+    model: CoreModel, batch: Batch, source: str
+) -> Iterator[tuple[Floats, Floats, Floats]]:
     """Yield the fields' signs, and their gold labels' probabilities by column and by themselves."""
     assert batch.gold is not None
-    if not (profile := model.profile(batch)):
+    if not (profile := model.profile(batch, None, source)):
         return
     split = SplitRows(model.potentials, batch)
     rows = RowFields.of(split)

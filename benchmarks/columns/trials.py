@@ -6,6 +6,7 @@ sotab's train and dev, weather, flights, and the training rows of some corpora o
 
 import random
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -41,6 +42,7 @@ class Trial(NamedTuple):
     training: list[Row] | None
     schema: dict[str, Any] | None
     sources: list[list[Row]]
+    corrections: list[Row] | None = None
 
 
 def development_sources(corpora: Path, corpus: str) -> list[list[Row]]:
@@ -94,6 +96,30 @@ def _trial(
         for label, examples in examples_of(training, count, rng).items()
     }
     return Trial(corpus, "examples" if count else "words", None, {"labels": tables}, tested)
+
+
+def correction_trials(corpora: Path) -> Iterator[Trial]:
+    """Yield trials that correct a model with a few rows of two sources, and test those and another.
+
+    Users review what the model gets wrong. So one column has a label that its values do not
+    suggest. In half of the trials, the reviewed rows lose the name of their source.
+    """
+    for corpus in ("swde/auto", "swde/book", "museum", "weather", "cameras"):
+        rng, sources = random.Random(corpus), development_sources(corpora, corpus)
+        labels = labels_of(joined(sources))
+        for size, count, suffix in product((2, 6), (3, 10), ("", " reviewed")):
+            rng.shuffle(sources)
+            tested, seen = sources[:3], sources[3:][:size]
+            own = labels_of(tested[0])
+            new = {rng.choice(own): rng.choice([x for x in [*labels, "other"] if x not in own])}
+            tested[0] = with_fields(
+                tested[0],
+                lambda row, new=new: [f | {"label": new.get(f["label"], f["label"])} for f in row],
+            )
+            few = [
+                r | {"source": r["source"] + suffix} for rows in tested[:2] for r in rows[:count]
+            ]
+            yield Trial(corpus, "corrected", joined(seen), None, [r[count:] for r in tested], few)
 
 
 def with_headers(rows: list[Row], corpus: str, rng: random.Random, style: str) -> list[Row]:

@@ -46,7 +46,7 @@ def real_features(
         used = np.zeros(len(analysis.starts), bool)
         used[pieces.type_of[piece_of]] = True
         row_of = (np.cumsum(used) - 1)[pieces.type_of[piece_of]]
-        sums = np.zeros((np.count_nonzero(used), components), precision)
+        sums: Floats = np.zeros((np.count_nonzero(used), components), precision)
         _add_up(own, analysis.token_types, piece_of, row_of, np.full(len(sums), -1), sums)
         groups.append(RealFeatures(normalised(sums), row_of))
     return groups
@@ -59,7 +59,7 @@ def _embed(vectors: WordVectors, analysis: Analysis, precision: type) -> Floats:
     starts = analysis.starts[words]
     ends = np.minimum(analysis.ends[words], starts + _LONGEST)
     texts = Strings.cut(analysis.tokens.strings.data, *characters.bytes_at[[starts, ends]])
-    values = np.zeros((count, vectors.table.shape[1]), precision)
+    values: Floats = np.zeros((count, vectors.table.shape[1]), precision)
     values[words] = vectors.embed(texts.tolist())
     return values
 

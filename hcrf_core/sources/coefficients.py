@@ -27,6 +27,7 @@ GROUPS = {
         "kind_by_examples",
     ),
     "table": ("regression_in_table",),
+    "precedent": ("same_source", "like_corrected"),
     "name": (
         "name_is_label",
         "name_seen",
@@ -57,6 +58,7 @@ COLUMN_SIGNS = (
     "few_short",
     "shuffled",
     "aligned_stable",
+    "precedent",
 )
 FIELD_SIGNS = (
     "like_column",

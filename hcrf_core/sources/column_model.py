@@ -29,6 +29,7 @@ from hcrf_core.sources.description import (
 )
 from hcrf_core.sources.examples import NO_TABLE, Examples
 from hcrf_core.sources.kinds import Kinds, kind_shares
+from hcrf_core.sources.precedents import precedents
 
 _SHARPNESS = 2.0  # The kernel of two columns is exp(_SHARPNESS * (similarity - 1)).
 _PENALTY = 0.02
@@ -53,6 +54,7 @@ class SourceColumns:
     names: list[str]  # "" for a column without one.
     rivals: Bools  # (columns, columns): whether two columns usually share their rows
     crf: dict[str, Floats]  # Features by name, each (columns, labels).
+    source: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +89,8 @@ class ColumnModel:
         names = [*map(column_name, source.names, source.values)]
         found = {name: values[:, : len(self.labels)] for name, values in source.crf.items()}
         found |= self._by_values(described) | self._by_name(names) | self._by_meaning(described)
+        similarity = described @ self._regression[0].T
+        found |= precedents(self.examples, self._targets, source.source, similarity, names)
         found |= {"constant": np.ones((1, 1)), "presence": self._presence}
         return stack_features(found, len(names), len(self.labels))
 
@@ -261,6 +265,8 @@ class ColumnModel:
             "examples": examples.descriptions,
             "example_tables": examples.table_of,
             "tables": examples.tables,
+            "table_sources": examples.sources,
+            "table_corrected": examples.corrected,
             "kinds": self.kinds.weights,
         }
         return {"columns": facts}, arrays
@@ -278,6 +284,8 @@ class ColumnModel:
             described,
             arrays["example_tables"],
             arrays["tables"],
+            arrays["table_sources"],
+            arrays["table_corrected"],
         )
         return cls(
             own["labels"],

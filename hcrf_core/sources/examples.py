@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hcrf_core.base.arrays import Bools, Floats, Ints, owners, renumbering
+from hcrf_core.base.arrays import Bools, Floats, Ints, Keys, owners, renumbering
+from hcrf_core.base.hashing import ABSENT, text_key
 from hcrf_core.features.word_vectors import WordVectors
 from hcrf_core.sources.description import (
     SLICES,
@@ -35,18 +36,17 @@ class Examples:
     descriptions: Ints  # int8 (examples, WIDTH)
     table_of: Ints  # by example: an index into `tables`, or NO_TABLE
     tables: Ints  # int8 (tables, WIDTH): the description of each source as a whole
+    sources: Keys  # by table: the `source_key` of its source
+    corrected: Bools  # by table: whether it was added to an existing model, to correct it
 
     @classmethod
     def of_sources(
-        cls, sources: Sequence[ColumnValues], vectors: WordVectors | None
-    ) -> tuple["Examples", list[int]]:
-        """Describe the labelled columns. If there are too many, each label keeps its first ones.
-
-        Also returns the index among `sources` of each table.
-        """
+        cls, sources: Mapping[str | None, ColumnValues], vectors: WordVectors | None
+    ) -> "Examples":
+        """Describe the labelled columns. If there are too many, each label keeps its first ones."""
         seen: Counter[str] = Counter()
-        ranked = []
-        for table, columns in enumerate(sources):
+        ranked, tables = [], list(sources.items())
+        for table, (_, columns) in enumerate(tables):
             for label, name in columns:
                 if label is not None:
                     seen[label] += 1
@@ -54,8 +54,7 @@ class Examples:
         chosen = defaultdict(list)
         for _, table, label, name in sorted(ranked)[:MAX_EXAMPLES]:
             chosen[table].append((label, name))
-        found = cls.joined(_describe(sources[t], chosen[t], vectors) for t in sorted(chosen))
-        return found, sorted(chosen)
+        return cls.joined(_describe(*tables[t], chosen[t], vectors) for t in sorted(chosen))
 
     @classmethod
     def of_values(
@@ -64,9 +63,13 @@ class Examples:
         """Make an example from each label's values, as a schema lists them."""
         labels = [label for label, some in values.items() if some]
         described = _to_bytes(describe_columns([values[label] for label in labels], vectors))
-        return cls(
-            labels, [""] * len(labels), described, np.full(len(labels), NO_TABLE), described[:0]
+        no_tables = (
+            np.full(len(labels), NO_TABLE),
+            described[:0],
+            np.zeros(0, np.uint64),
+            np.zeros(0, bool),
         )
+        return cls(labels, [""] * len(labels), described, *no_tables)
 
     @classmethod
     def joined(cls, parts: Iterable["Examples"]) -> "Examples":
@@ -82,6 +85,8 @@ class Examples:
             np.concatenate([nothing, *(part.descriptions for part in parts)]),
             np.concatenate([np.zeros(0, np.int64), *table_of]),
             np.concatenate([nothing, *(part.tables for part in parts)]),
+            np.concatenate([np.zeros(0, np.uint64), *(part.sources for part in parts)]),
+            np.concatenate([np.zeros(0, bool), *(part.corrected for part in parts)]),
         )
 
     def __len__(self) -> int:
@@ -91,7 +96,13 @@ class Examples:
         """Keep the flagged examples. The tables keep their numbers."""
         at = np.flatnonzero(wanted)
         labels, names = ([texts[i] for i in at] for texts in (self.labels, self.names))
-        return Examples(labels, names, self.descriptions[at], self.table_of[at], self.tables)
+        kept = {"descriptions": self.descriptions[at], "table_of": self.table_of[at]}
+        return replace(self, labels=labels, names=names, **kept)
+
+    def from_sources(self, sources: Iterable[str | None]) -> Bools:
+        """Flag the examples that came from one of these named sources."""
+        keys = np.array([source_key(name) for name in sources if name], np.uint64)
+        return np.append(np.isin(self.sources, keys), False)[self.table_of]
 
     def without_words(self) -> "Examples":
         """Drop the part of each description that came from word vectors."""
@@ -107,6 +118,10 @@ class Examples:
     def contexts(self) -> Floats:
         """(tables + 1, WIDTH): the tables as unit vectors, then zeros for `NO_TABLE` to index."""
         return unit_rows(np.pad(self.tables, [(0, 1), (0, 0)]))
+
+
+def source_key(source: str | None) -> np.uint64:
+    return text_key(source) if source else ABSENT
 
 
 def column_values(batch: Batch) -> ColumnValues:
@@ -130,7 +145,10 @@ def column_values(batch: Batch) -> ColumnValues:
 
 
 def _describe(
-    columns: ColumnValues, chosen: list[tuple[str, str]], vectors: WordVectors | None
+    source: str | None,
+    columns: ColumnValues,
+    chosen: list[tuple[str, str]],
+    vectors: WordVectors | None,
 ) -> Examples:
     others = [values[:_CONTEXT_VALUES] for key, values in columns.items() if key not in chosen]
     described = describe_columns([*(columns[key] for key in chosen), *others], vectors)
@@ -140,6 +158,8 @@ def _describe(
         _to_bytes(described[: len(chosen)]),
         np.zeros(len(chosen), np.int64),
         _to_bytes(describe_table(described)),
+        np.array([source_key(source)]),
+        np.zeros(1, bool),
     )
 
 

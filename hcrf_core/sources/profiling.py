@@ -8,7 +8,13 @@ from hcrf_core.base.arrays import Floats, Ints, log_softmax
 from hcrf_core.crf.decoding import SplitRows
 from hcrf_core.crf.scoring import Potentials
 from hcrf_core.sources.assignment import label_columns, scores_of
-from hcrf_core.sources.coefficients import COLUMN_SIGNS, REGIMES, default_coefficients
+from hcrf_core.sources.coefficients import (
+    COLUMN_SIGNS,
+    FEATURES,
+    GROUPS,
+    REGIMES,
+    default_coefficients,
+)
 from hcrf_core.sources.column_model import ColumnModel, SourceColumns, stack_features
 from hcrf_core.sources.layouts import FoundLayout, RowFields, find_layouts
 from hcrf_core.sources.pins import FREE
@@ -27,11 +33,11 @@ class Observed(NamedTuple):
 
     found: FoundLayout
     columns: SourceColumns
-    signs: Floats  # (columns, COLUMN_SIGNS)
+    labels: Floats  # (fields, labels): the CRF's probabilities
 
 
 def observe(
-    potentials: Potentials, reference: Reference | None, split: SplitRows
+    potentials: Potentials, reference: Reference | None, split: SplitRows, source: str | None
 ) -> tuple[float, list[Observed]]:
     """Return how far a sample follows the learnt order of fields, and its layouts, if any."""
     if not len(split.sequence_of):
@@ -58,8 +64,8 @@ def observe(
         }
         # A label that the CRF was not trained on gets 0, which is neutral.
         crf = {name: np.pad(x, [(0, 0), (0, own.shape[1] - known)]) for name, x in crf.items()}
-        columns = SourceColumns(each.values(split), each.layout.names, each.rivals(), crf)
-        observed.append(Observed(each, columns, _signs(each, np.exp(own[values]))))
+        columns = SourceColumns(each.values(split), each.layout.names, each.rivals(), crf, source)
+        observed.append(Observed(each, columns, np.exp(own[values])))
     return order, observed
 
 
@@ -69,12 +75,13 @@ def build_profile(
     model: ColumnModel | None,
     split: SplitRows,
     pinned: Ints,
+    source: str | None,
 ) -> Profile | None:
     """Return None if the rows are empty or too wide. `pinned` is a label or FREE, by field."""
-    order, observed = observe(potentials, reference, split)
+    order, observed = observe(potentials, reference, split, source)
     count, layouts = split.log_probabilities.shape[1], []
     for each in observed:
-        scores, reuse = column_scores(model, reference, each.columns, potentials)
+        scores, reuse, precedent = column_scores(model, reference, each.columns, potentials)
         # Labels that were added for pins are unknown to the column model.
         extra = [scores.shape[1] - 1] * (count + 1 - scores.shape[1])
         scores = np.insert(scores, extra, _IMPOSSIBLE, axis=1)
@@ -83,7 +90,7 @@ def build_profile(
                 scores[column] = np.where(np.arange(count + 1) == label, 0.0, _IMPOSSIBLE)
         labels = label_columns(scores, each.columns.rivals, np.pad(reuse, (0, len(extra))))
         labels[:, -1] *= model is not None
-        layouts.append(LabelledLayout(each.found.layout, labels, each.signs))
+        layouts.append(LabelledLayout(each.found.layout, labels, _signs(each, precedent)))
     names = list(potentials.layout.design.states.field_labels)
     return Profile(order, len(split.batch), layouts, names) if layouts else None
 
@@ -93,14 +100,16 @@ def column_scores(
     reference: Reference | None,
     columns: SourceColumns,
     potentials: Potentials,
-) -> tuple[Floats, Floats]:
-    """Return the (columns, labels + 1) scores, and each label's factor for reuse.
+) -> tuple[Floats, Floats, Floats]:
+    """Return the (columns, labels + 1) scores, each label's factor for reuse, and how surely each
+    column is one that the model was trained on.
 
     Without a column model the CRF's features decide alone, and every column gets a label.
     """
     if model:
         features = model.features(columns)
-        return scores_of(features, model.regimes, model.coefficients.scores), model.reuse
+        precedent = features[:, :, np.isin(FEATURES, GROUPS["precedent"])].max(axis=(1, 2))
+        return scores_of(features, model.regimes, model.coefficients.scores), model.reuse, precedent
     count = potentials.layout.design.states.trained_labels
     crf = {name: values[:, :count] for name, values in columns.crf.items()}
     regimes = np.eye(len(REGIMES))[np.zeros(count, np.int64)]
@@ -108,7 +117,8 @@ def column_scores(
     scores = scores_of(features, regimes, default_coefficients("crf_only").scores)
     scores[:, -1] = _IMPOSSIBLE
     # More columns than labels must share some, so reuse is never ruled out.
-    return scores, np.maximum(reference.repeats[:count], 0.01) if reference else np.ones(count)
+    reuse = np.maximum(reference.repeats[:count], 0.01) if reference else np.ones(count)
+    return scores, reuse, np.zeros(len(scores))
 
 
 def column_labels(found: FoundLayout, labels: Ints, missing: int) -> Ints:
@@ -118,8 +128,9 @@ def column_labels(found: FoundLayout, labels: Ints, missing: int) -> Ints:
     return distinct[(found.members.T @ (own[:, None] == distinct)).argmax(axis=1)]
 
 
-def _signs(found: FoundLayout, labels: Floats) -> Floats:
+def _signs(observed: Observed, precedent: Floats) -> Floats:
     """Return what tells real columns from the positions of a list, or of shuffled rows."""
+    found, _, labels = observed
     members, widths, named = found.members, found.rows.where.widths, found.layout.keys is not None
     alike = (members * found.similarity).sum(axis=0) / np.maximum(members.sum(axis=0), 1e-9)
     overall = max(found.stability, _agreement(labels, members))
@@ -133,6 +144,7 @@ def _signs(found: FoundLayout, labels: Floats) -> Floats:
         "few_short": 0 if named else np.mean(widths < len(alike)) / np.sqrt(len(widths)),
     }
     signs["aligned_stable"] = signs["aligned"] * signs["stable"]
+    signs["precedent"] = precedent * signs["stable"]
     signs["shuffled"] = max(1 - 3 * signs["stable"], 0) * min(len(widths) / 20, 1)
     return np.column_stack([signs[name] + np.zeros(len(alike)) for name in COLUMN_SIGNS])
 

@@ -85,3 +85,8 @@ def _from_pandas(frame: Any) -> pa.Table:
         except (pa.ArrowException, OverflowError):
             frame[name] = frame[name].map(text_of)
     return pa.Table.from_pandas(frame)
+
+
+def telling_name(source: str | None) -> str | None:
+    """Return a source's name, unless it is the one that all tables in memory share."""
+    return None if source == SOURCE else source

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from hcrf.cluster import Cluster
 from hcrf.data import FIELDS
 from hcrf.data.arrays import from_numpy, lists, strings, to_numpy
+from hcrf.data.memory import telling_name
 from hcrf.data.sampling import MAX_SOURCES, by_source, sample_columns
 from hcrf.data.tables import column, keep, listing, number, regroup, to_batch
 from hcrf.inference.nested import OutputColumn, gather, to_arrow
@@ -61,7 +62,8 @@ def build_profiles(
     known, schema, tasks = known or {}, schema or Schema(), {}
     for source, rows in samples.items():
         if source is not None and len(rows := keep(rows, _has_fields(rows))):
-            tasks[source] = to_batch(rows), schema.for_source(source).pin, known.get(source)
+            pins = schema.for_source(source).pin
+            tasks[source] = source, to_batch(rows), pins, known.get(source)
     with one_blas_thread(), closing(cluster.map(_profile, list(tasks.values()), model)) as profiles:
         found = {source: p for source, p in zip(tasks, profiles, strict=True) if p}
     if changed := [source for source in found if known.get(source, found[source]) != found[source]]:
@@ -69,12 +71,12 @@ def build_profiles(
     return {**known, **found}
 
 
-def _profile(task: tuple[Batch, Pins, bytes | None], model: CoreModel) -> bytes | None:
-    batch, pins, stored = task
+def _profile(task: tuple[str, Batch, Pins, bytes | None], model: CoreModel) -> bytes | None:
+    source, batch, pins, stored = task
     batch, model = batch.copy(), model.with_labels(pins.values())
     if stored and model.fits(Profile.from_bytes(stored), batch, pins):
         return stored
-    profile = model.profile(batch, pins)
+    profile = model.profile(batch, pins, telling_name(source))
     return profile.to_bytes() if profile else None
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from hcrf.cluster.in_process import InProcessCluster
 from hcrf.data import Plan
+from hcrf.data.memory import telling_name
 from hcrf.data.tables import GoodRows, to_batch
 from hcrf.errors import InputError
 from hcrf.inference.labeller import sample_sources
@@ -23,7 +24,8 @@ class ColumnExplanation:
     """`gap` is the log odds of `label` against `runner_up`. None stands for none of the labels.
 
     `shares` add up to it. They are those of the CRF's scores, the column's values, the rest of its
-    table, its name, the label's meaning, the label's prior, and the claims of rival columns.
+    table, its source's own training rows, its name, the label's meaning, the label's prior, and the
+    claims of rival columns.
     """
 
     source: str | None
@@ -52,14 +54,17 @@ def _explain(
     model: CoreModel, source: str | None, batch: Batch, pins: Pins
 ) -> list[ColumnExplanation]:
     model = model.with_labels(pins.values())
-    known, profile = model.columns, model.profile(batch, pins)
+    known, profile = model.columns, model.profile(batch, pins, telling_name(source))
     if not (known and profile):
         return []
     split = SplitRows(model.potentials, without_ignored(batch, pins))
     pinned = pinned_labels(batch, pins, model.states.field_labels)[split.located.origin]
     names: list[str | None] = [*model.states.field_labels, None]
     groups = np.array([np.isin(FEATURES, group) for group in GROUPS.values()])
-    observed, explained = observe(model.potentials, model.reference, split)[1], []
+    observed, explained = (
+        observe(model.potentials, model.reference, split, telling_name(source))[1],
+        [],
+    )
     for (layout, columns, _), labelled in zip(observed, profile.layouts, strict=True):
         by_group = (
             known.features(columns) * (known.regimes @ known.coefficients.scores.T)

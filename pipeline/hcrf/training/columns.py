@@ -23,29 +23,35 @@ def with_columns(
     hints: Mapping[str, Hints],
     folds: list[Fold],
     old: ColumnModel | None = None,
+    correcting: bool = False,
 ) -> tuple[CoreModel, list[Fold]]:
-    """Give the model and each fold's a column model. An `old` one's examples are kept."""
+    """Give the model and each fold's a column model.
+
+    Sources that are new to the `old` one are marked as corrections. If the rows are only
+    `correcting` it, they all are, and its examples are kept.
+    """
     sources = {name: rows for name, rows in by_source(sample[0]) if name != SCHEMA_SOURCE}
-    examples, tables = _examples(model, sources)
+    examples = _examples(model, sources)
+    marked = examples
     if old:
-        return _with_examples(model, Examples.joined([old.examples, examples]), hints, old), folds
+        usual = np.isin(examples.sources, old.examples.sources[~old.examples.corrected])
+        marked = replace(examples, corrected=~usual | correcting)
+        if correcting:
+            return _with_examples(model, Examples.joined([old.examples, marked]), hints, old), folds
     done = []
     for fold in folds:
         if fold.unseen:
-            unseen = [i for i, name in enumerate(tables) if name in fold.unseen]
-            own = examples.where(~np.isin(examples.table_of, unseen))
+            own = examples.where(~examples.from_sources(fold.unseen))
         else:
-            own = _examples(model, {s: fold.training[s] for s in sources if s in fold.training})[0]
+            own = _examples(model, {s: fold.training[s] for s in sources if s in fold.training})
         core = _with_examples(replace(fold.model, vectors=model.vectors), own, hints)
         done.append(replace(fold, model=core))
-    return _with_examples(model, examples, hints), done
+    return _with_examples(model, marked, hints), done
 
 
-def _examples(model: CoreModel, sources: SourceRows) -> tuple[Examples, list[str | None]]:
-    """Return the examples, and the source of each of their tables."""
-    values = [column_values(to_batch(rows, labelled=True)) for rows in sources.values()]
-    (examples, tables), names = Examples.of_sources(values, model.vectors), list(sources)
-    return examples, [names[i] for i in tables]
+def _examples(model: CoreModel, sources: SourceRows) -> Examples:
+    values = {name: column_values(to_batch(rows, labelled=True)) for name, rows in sources.items()}
+    return Examples.of_sources(values, model.vectors)
 
 
 def _with_examples(

@@ -82,9 +82,11 @@ def learn(
     # A few corrections of a model that has no column model are too little to make one from.
     if not settings.segment and not (prior_model and not prior_model.columns):
         hints = hints_of(schema or Schema())
-        old = prior_model.columns if prior_model else None
+        old = init.columns if init else None
         with one_blas_thread():
-            model, folds = with_columns(model, summary.sample, hints, folds, old)
+            model, folds = with_columns(
+                model, summary.sample, hints, folds, old, prior_model is not None
+            )
     return LearntModel(model, fit.step.loss, reason, adaptation, folds)
 
 

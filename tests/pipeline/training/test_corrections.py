@@ -49,3 +49,36 @@ def test_a_thousands_separator_is_no_digit():
     rows = [row((f"1,{x}{n}", label)) for x, label in [(2, "Low"), (9, "High")] for n in numbers]
     found = train(rows, calibrate=False).label([["1255"], ["1955"]], min_confidence=0)
     assert labels(found) == [["Low"], ["High"]]
+
+
+def shop(source, labels, seed, count=60):
+    rng = random.Random(seed)
+    words = ["oak", "pine", "elm", "ash", "teak", "birch", "maple", "beech", "cedar", "larch"]
+    thing = "table" if source.startswith("shop") else "Wardrobe, Large"
+    return [
+        row(*zip(texts, labels, strict=True)) | {"source": source}
+        for texts in (
+            (f"${rng.randrange(900)}.99", f"{rng.choice(words)} {thing}", f"{rng.randrange(90)} kg")
+            for _ in range(count)
+        )
+    ]
+
+
+@pytest.mark.parametrize("sheet_source", ["east", "sheet"])
+def test_a_corrected_column_keeps_its_label_though_it_looks_like_another(sheet_source):
+    usual, corrected = ("Price", "Name", "Weight"), ("Deposit", "Name", "Weight")
+    known = [each for i in range(5) for each in shop(f"shop{i}", usual, i)]
+    new = train(shop(sheet_source, corrected, 8, count=10), init=train(known, calibrate=False))
+    for source, wanted in [("east", corrected), ("shop1", usual)]:
+        found = hcrf.evaluate(shop(source, wanted, 9), new, track=False)
+        assert found.overall.field_accuracy == 1
+
+
+def test_a_training_source_keeps_its_own_label_but_a_namesake_does_not_get_it():
+    usual, own = ("Price", "Name", "Weight"), ("Deposit", "Name", "Weight")
+    known = [each for i in range(5) for each in shop(f"shop{i}", usual, i)]
+    model = train(known + shop("items", own, 8), calibrate=False)
+    assert hcrf.evaluate(shop("items", own, 9), model, track=False).overall.field_accuracy == 1
+    namesake = [row((f"${n}.99", "Price"), (f"ref-{n * 7}", None)) for n in range(100, 160)]
+    namesake = [each | {"source": "items"} for each in namesake]
+    assert hcrf.evaluate(namesake, model, track=False).overall.field_accuracy == 1
