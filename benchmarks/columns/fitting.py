@@ -72,6 +72,8 @@ def as_variant(model: CoreModel, variant: Variant) -> CoreModel:
     if variant == "vectors":
         return model
     examples = model.columns.examples.without_words()
+    if variant == "crf_only":  # Such a model knows no source by its name.
+        examples = replace(examples, sources=0 * examples.sources)
     columns = replace(model.columns, vectors=None, kinds=common_kinds(None), examples=examples)
     return replace(model, vectors=None, columns=columns)
 

@@ -2,7 +2,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.corpora import arguments
-from benchmarks.speed import commands, driver, gradient, scale
+from benchmarks.speed import commands, driver, gradient, relay, scale
 
 PARTS = {
     "gradient": gradient.gradient,
@@ -14,6 +14,7 @@ PARTS = {
     "large-train": scale.train,
     "large-label": scale.label,
     "driver": driver.driver,
+    "relay": relay.relay,
 }
 
 options = arguments("Speed and memory beside CRFsuite.", list(PARTS))

@@ -65,7 +65,7 @@ class RayNodes:
 
     def __init__(self, cluster):
         self._cluster = cluster
-        self.address = cluster.address
+        self.head, self.address = cluster.head_node, cluster.address
         self.dashboard = f"http://{cluster.head_node.webui_url}"
 
     @property

@@ -121,6 +121,10 @@ def compare_places(
         for place, (old, new) in places.items()
     }
     columns = {place: pair for place, pair in places.items() if not place.startswith(LABEL)}
+    # A model finds a label less often in new rows than in those that it was trained on.
+    for place in places.keys() - columns.keys():
+        if shares[place][0].shift < MIN_SHIFT["label"]:
+            del shares[place][0]
     for place, share in _exchanges(columns, ("label", WORDS)[not labels :]):
         shares[place].append(share)
     changed = _changed([share for own in shares.values() for share in own])

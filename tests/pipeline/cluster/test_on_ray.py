@@ -141,3 +141,18 @@ def test_a_tree_sum_survives_the_loss_of_a_node(cluster, nodes, tmp_path):
             assert list(cluster.map(workloads.times, [1, 2, 3], 2)) == [2, 4, 6]
         finally:
             nodes.add_node()
+
+
+def test_weights_that_nodes_pass_on_give_the_same_sum_also_when_one_is_lost(
+    connected, nodes, monkeypatch
+):
+    monkeypatch.setattr("hcrf.cluster.ray.shards.FAN_OUT", 1)
+    extra = nodes.add_node()
+    with open_cluster(3) as cluster, cluster.hold(Shard, seeds(5)) as shards:
+        try:
+            shards.configure("scale", 3.0)
+            assert len({shard["node"] for shard in shards.call("describe")}) == 3
+            assert total(shards) == total_in_process(5)
+        finally:
+            nodes.kill_node(extra)
+        assert total(shards) == total_in_process(5)

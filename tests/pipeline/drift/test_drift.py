@@ -9,6 +9,7 @@ import pytest
 import hcrf
 from hcrf.data.sampling import MAX_SOURCES
 from hcrf.demonstrating.synthetic import crawl
+from hcrf.drift.detectors import compare_places
 from hcrf.labelling.baseline import find_alarms
 from hcrf.labelling.manifest import Manifest
 from hcrf.tracking.store import SILENT
@@ -213,3 +214,15 @@ def test_a_growing_output_compares_each_night_with_the_one_before(model):
     assert night(3, scale=3) == [("people", "range")]
     assert night(4, scale=3) == []
     assert night(5, other=False, scale=3, rows=10) == [("other", "vanished"), ("people", "shrunk")]
+
+
+@pytest.mark.parametrize(("titles", "fires"), [(73, False), (20, True)])
+def test_a_label_that_only_fades_is_no_drift_but_one_that_goes_is(titles, fires):
+    def described(found):
+        filled = {"position 1": 100, "label Title": found}
+        return {
+            "sampled": 100,
+            "places": {x: {"filled": n, "examples": []} for x, n in filled.items()},
+        }
+
+    assert bool(list(compare_places("shop", described(100), described(titles), True))) == fires

@@ -15,6 +15,7 @@ from hcrf.cluster.summing import FAN_IN, add, reduce_tree
 
 # How long a new actor may take to answer. Later calls have no deadline: see watchdog.py.
 START_SECONDS = 120
+FAN_OUT = 4  # A node sends the weights on to at most this many others.
 
 Actor = Any
 Ref = Any
@@ -69,7 +70,21 @@ class RayShards(Shards):
             return actor, actor.add.remote(*(ref for _, ref in parts))
 
         actors = [self._actors[index] for index in range(len(self._constructors))]
-        return reduce_tree([(actor, actor.call.remote(call)) for actor in actors], combine)[1]
+        copies = self._relay(call)
+        parts = [(a, a.call.remote(copies[self._nodes[i]])) for i, a in enumerate(actors)]
+        return reduce_tree(parts, combine)[1]
+
+    def _relay(self, call: Ref) -> dict[str, Ref]:
+        """Pass a call down a tree of nodes, and return the copy that each node should read.
+
+        Left to Ray, all the nodes would fetch the weights from the driver's at once.
+        """
+        actors = {self._nodes[index]: self._actors[index] for index in sorted(self._actors)}
+        here = ray.get_runtime_context().get_node_id()
+        nodes, copies = [node for node in actors if node != here], [call]
+        for k, parent in enumerate(nodes[: max(len(nodes) - 1, 0) // FAN_OUT]):
+            copies.append(actors[parent].relay.remote(copies[k // FAN_OUT]))
+        return {here: call} | {node: copies[k // FAN_OUT] for k, node in enumerate(nodes)}
 
     def _call(self, call: Ref) -> list[Any]:
         return [reply.open() for reply in self._gather(lambda actor: actor.call.remote(call))]

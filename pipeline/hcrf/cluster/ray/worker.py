@@ -85,6 +85,10 @@ class ShardActor:
         method_name, args = call
         return _answer(lambda: getattr(self._shard, method_name)(*args))
 
+    def relay(self, call: ShardCall) -> ShardCall:
+        """Make a copy on this node, for other nodes to fetch."""
+        return call
+
     def add(self, *replies: Reply) -> Reply:
         error = next((reply.error for reply in replies if reply.error), None)
         total = None if error else add(*(reply.value for reply in replies))
