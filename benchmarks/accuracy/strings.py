@@ -71,9 +71,14 @@ def ours(corpora: Path) -> None:
             bins = bins + np.array(found.calibration)
         fields, confidences, right = bins.T
         of_fields = np.abs(confidences - right).sum() / fields.sum()
-        return [corpus, *_mean(results), of_fields, calibration_error(*np.array(rows).T)]
+        sure, outcomes = np.array(rows).T
+        # Few rows show some error even if each is right exactly as often as its confidence says.
+        draws = np.random.default_rng(0).random((1000, len(sure))) < sure
+        chance = np.mean([calibration_error(sure, draw) for draw in draws])
+        return [corpus, *_mean(results), of_fields, calibration_error(sure, outcomes), chance]
 
     header = ["corpus", "field F1", "tokens in spans", "F1 from 100 rows", "ECE, fields", "rows"]
+    header.append("rows, if calibrated perfectly")
     print_table("hcrf on raw strings", header, map(line, CORPORA))
 
 

@@ -66,7 +66,7 @@ def shop(source, labels, seed, count=60):
 
 @pytest.mark.parametrize("sheet_source", ["east", "sheet"])
 def test_a_corrected_column_keeps_its_label_though_it_looks_like_another(sheet_source):
-    usual, corrected = ("Price", "Name", "Weight"), ("Deposit", "Name", "Weight")
+    usual, corrected = ("Price", "Name", "Weight"), ("Cost", "Name", "Weight")
     known = [each for i in range(5) for each in shop(f"shop{i}", usual, i)]
     new = train(shop(sheet_source, corrected, 8, count=10), init=train(known, calibrate=False))
     for source, wanted in [("east", corrected), ("shop1", usual)]:
@@ -75,7 +75,7 @@ def test_a_corrected_column_keeps_its_label_though_it_looks_like_another(sheet_s
 
 
 def test_a_training_source_keeps_its_own_label_but_a_namesake_does_not_get_it():
-    usual, own = ("Price", "Name", "Weight"), ("Deposit", "Name", "Weight")
+    usual, own = ("Price", "Name", "Weight"), ("Cost", "Name", "Weight")
     known = [each for i in range(5) for each in shop(f"shop{i}", usual, i)]
     model = train(known + shop("items", own, 8), calibrate=False)
     assert hcrf.evaluate(shop("items", own, 9), model, track=False).overall.field_accuracy == 1
