@@ -15,6 +15,7 @@ import xlsxwriter
 from benchmarks.corpora import print_table
 from benchmarks.speed.inputs import make
 from benchmarks.speed.timing import Cost, hcrf
+from hcrf import evaluate
 
 SIZES = (20_000, 200_000)
 MILLION = 1_000_000
@@ -96,15 +97,21 @@ _HEADER = ["tuples", "workers", "seconds", "driver, MB", "largest worker, MB"]
 
 
 def train(corpora: Path, work: Path) -> None:
+    """Train until the default stop, and score on rows with other digits."""
+
     def lines() -> Iterator[list[Any]]:
+        make(corpora, "weather", SIZES[0], "labelled", work / "test.parquet", seed=1)
         for rows in (MILLION // 10, MILLION):
             make(corpora, "weather", rows, "labelled", work / "rows.parquet")
-            command = "train", work / "rows.parquet", "--out", work / "model"
+            command = "train", work / "rows.parquet", "--out", work / "model", "--no-track"
             for workers in (1, 2):
-                options = *FIXED, "--workers", workers
-                yield _line(f"{rows:,}", workers, hcrf(*command, *options, all_cores=workers > 1))
+                cost = hcrf(*command, "--workers", workers, all_cores=workers > 1)
+                scores = evaluate(
+                    work / "test.parquet", work / "model", independent=True, track=False
+                )
+                yield [*_line(f"{rows:,}", workers, cost), f"{scores.overall.field_accuracy:.4f}"]
 
-    print_table("train, 30 iterations", _HEADER, lines())
+    print_table("train", [*_HEADER, "field accuracy"], lines())
 
 
 def label(corpora: Path, work: Path) -> None:

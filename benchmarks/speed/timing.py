@@ -48,7 +48,8 @@ def run(module: str, *arguments: Any, all_cores: bool = False, **environment: st
             [sys.executable, "-m", module, *map(str, arguments)],
             stdout=subprocess.PIPE,
             stderr=log,
-            env=os.environ | environment,
+            # An ordinary installation keeps its modules' bytecode.
+            env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment,
             preexec_fn=lambda: os.sched_setaffinity(0, cores),
         )
         while process.returncode is None:

@@ -49,7 +49,7 @@ def minimise(
     each step is projected onto them.
 
     The search starts from `curvature` and updates it, so that a search of a like objective with the
-    same `scales` can go on from there.
+    same `scales` can go on from there. Such a search is judged by two iterations, not five.
     """
     held = np.isinf(penalty.strengths)
     scales = np.where(held, 0.0, scales)
@@ -103,7 +103,6 @@ def minimise(
         losses.append(step.loss)
         if reason := watch(step):
             return step, reason
-        enough = tolerance * abs(step.loss) * period / _PERIOD
-        if len(losses) > period and losses[-1 - period] - step.loss < enough:
+        if len(losses) > period and losses[-1 - period] - step.loss < tolerance * abs(step.loss):
             return step, "converged: the loss has stopped falling"
     return step, "reached the limit on iterations"
