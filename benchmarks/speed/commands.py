@@ -14,12 +14,24 @@ from benchmarks.corpora import print_table, read
 from benchmarks.speed import lean as lean_job
 from benchmarks.speed import peer as peer_job
 from benchmarks.speed.inputs import make
-from benchmarks.speed.timing import hcrf, lean, peer, per_call
+from benchmarks.speed.timing import hcrf, lean, peer, per_call, side_by_side
 from hcrf import evaluate, load
 
 TUPLES_TO_TRAIN, ITERATIONS = 20_000, 100
 ROWS_TO_LABEL = 500_000
 TIMES = ["hcrf, s", "CRFsuite, s", "times faster"]
+GAINS = ["gain from all cores", "most possible"]
+
+
+def _on_cores(*command: Any) -> tuple[float, list[str]]:
+    """Time a command whose last argument is its output on one core, and return its `GAINS`.
+
+    It is run once before that, so that no kernel is left to compile.
+    """
+    *start, out = command
+    hcrf(*start, f"{out}-first", all_cores=True)
+    one, every = hcrf(*command).seconds, hcrf(*start, f"{out}-all", all_cores=True).seconds
+    return one, [f"{one / seconds:.2f}" for seconds in (every, side_by_side(*command))]
 
 
 def _times(ours: float, theirs: float) -> list[str]:
@@ -32,14 +44,12 @@ def train(corpora: Path, work: Path) -> None:
             data = work / "rows.parquet"
             repeated = make(corpora, corpus, TUPLES_TO_TRAIN, "labelled", data)
             fixed = "--max-iterations", ITERATIONS, "--tolerance", 0, "--no-calibrate", "--no-track"
-            ours = hcrf("train", data, "--out", work / "ours", *fixed)
-            every = hcrf("train", data, "--out", work / "ours", *fixed, all_cores=True)
+            one, gains = _on_cores("train", data, *fixed, "--out", work / corpus)
             theirs = peer("train", data, work / "theirs", ITERATIONS)
-            gain = f"{ours.seconds / every.seconds:.2f}"
-            yield [corpus, f"{repeated:.0%}", *_times(ours.seconds, theirs.seconds), gain]
+            yield [corpus, f"{repeated:.0%}", *_times(one, theirs.seconds), *gains]
 
     title = f"train on {TUPLES_TO_TRAIN:,} tuples, {ITERATIONS} iterations"
-    print_table(title, ["rows like", "values repeated", *TIMES, "gain from all cores"], lines())
+    print_table(title, ["rows like", "values repeated", *TIMES, *GAINS], lines())
 
 
 def segment(corpora: Path, work: Path) -> None:
@@ -78,14 +88,12 @@ def label(corpora: Path, work: Path) -> None:
             ours, theirs = _models(corpora, corpus, work, kind == "raw")
             data, out = work / "all.parquet", work / corpus
             make(corpora, corpus, ROWS_TO_LABEL, kind, data)
-            command = "label", data, "--model", ours, "--out"
-            one = hcrf(*command, out).seconds
-            every = hcrf(*command, f"{out}-again", all_cores=True).seconds
+            one, gains = _on_cores("label", data, "--model", ours, "--out", out)
             sizes = data.stat().st_size, sum(p.stat().st_size for p in out.glob("*.parquet"))
             times = _times(one, lean("label", data, theirs, work / "tags").seconds)
-            yield [corpus, kind, *times, f"{one / every:.2f}", *(size >> 20 for size in sizes)]
+            yield [corpus, kind, *times, *gains, *(size >> 20 for size in sizes)]
 
-    header = ["rows like", "as", *TIMES, "gain from all cores", "input, MB", "output, MB"]
+    header = ["rows like", "as", *TIMES, *GAINS, "input, MB", "output, MB"]
     print_table(f"label {ROWS_TO_LABEL:,} rows, against the lean peer", header, lines())
 
 

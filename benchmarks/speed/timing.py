@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
@@ -40,8 +41,10 @@ def _peak(process: psutil.Process) -> int:
     return int(status.split("VmHWM:")[1].split()[0]) // 1024
 
 
-def run(module: str, *arguments: Any, all_cores: bool = False, **environment: str) -> Cost:
-    cores = ALL_CORES if all_cores else {max(ALL_CORES)}
+def run(
+    module: str, *arguments: Any, all_cores: bool = False, core: int = -1, **environment: str
+) -> Cost:
+    cores = ALL_CORES if all_cores else {sorted(ALL_CORES)[core]}
     started, driver, worker = perf_counter(), 0, 0
     with tempfile.TemporaryFile("w+") as log:
         process = psutil.Popen(
@@ -68,6 +71,19 @@ def run(module: str, *arguments: Any, all_cores: bool = False, **environment: st
 
 def hcrf(*arguments: Any, **options: Any) -> Cost:
     return run("hcrf_jobs", *arguments, **options)
+
+
+def side_by_side(*command: Any) -> float:
+    """Time one copy of a command on each core, all at once. Its last argument is its output.
+
+    Cores may share a processor's units, so this shows the most that using them all can gain.
+    """
+
+    def copy(core: int) -> float:
+        return hcrf(*command[:-1], f"{command[-1]}-{core}", core=core).seconds
+
+    with ThreadPoolExecutor(len(ALL_CORES)) as pool:
+        return max(pool.map(copy, range(len(ALL_CORES)))) / len(ALL_CORES)
 
 
 def peer(*arguments: Any) -> Cost:
