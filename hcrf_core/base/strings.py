@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from hcrf_core.base.arrays import Bytes, Ints, offsets_of, sizes_of
-from hcrf_core.base.hashing import distinct
+from hcrf_core.base.arrays import Bytes, Ints, Keys, offsets_of, sizes_of
+from hcrf_core.base.hashing import SEED, distinct, key_of, mix
 from hcrf_core.base.jit import kernel
 
 
@@ -48,6 +48,12 @@ class Strings:
         data = self.data.tobytes()
         return [data[start:end].decode() for start, end in pairwise(self.offsets.tolist())]
 
+    def keys(self) -> Keys:
+        """A hash of each string."""
+        keys = np.full(len(self), SEED)
+        mix_strings(np.arange(len(self) + 1), self.offsets, self.data, keys)
+        return keys
+
     def take(self, indices: Ints) -> "Strings":
         return Strings.cut(self.data, self.offsets[indices], self.offsets[indices + 1])
 
@@ -55,6 +61,14 @@ class Strings:
         """The distinct strings in order of appearance, and each string's index among them."""
         ids, firsts = distinct(self.data, self.offsets[:-1], self.offsets[1:])
         return (self if len(firsts) == len(ids) else self.take(firsts)), ids
+
+
+@kernel
+def mix_strings(rows: Ints, offsets: Ints, data: Bytes, keys: Keys) -> None:
+    """Extend each row's key by its strings."""
+    for row in range(len(keys)):
+        for i in range(rows[row], rows[row + 1]):
+            keys[row] = mix(keys[row], key_of(data[offsets[i] : offsets[i + 1]]))
 
 
 @kernel

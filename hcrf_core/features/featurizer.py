@@ -71,6 +71,10 @@ class Featurizer:
         own = ((units < 0) | ((units == TOKEN) & (offsets == 0))).all(axis=1)
         self.own, self.context = np.flatnonzero(own), np.flatnonzero(~own)
         self.all = np.arange(len(own))
+        # Many terms read the same piece, so each distinct (unit, offset) is located only once.
+        reads = np.stack([np.maximum(units, 0), offsets * (units >= 0)], axis=2).reshape(-1, 2)
+        self._reads, read_of = np.unique(reads, axis=0, return_inverse=True)
+        self._read_of = read_of.reshape(units.shape)
         self._wanted = np.zeros((3, len(attributes.NAMES)), bool)
         for unit in (TOKEN, WORD, VALUE):
             self._wanted[unit, names[units == unit]] = True
@@ -108,7 +112,9 @@ class Featurizer:
     def keys(self, analysis: Analysis, templates: Ints, tokens: Ints) -> Keys:
         """Return the (templates, tokens) feature hashes, with `ABSENT` where there is none."""
         keys = np.empty((len(templates), len(tokens)), np.uint64)
-        _keys(self._terms, self._seeds, analysis.pieces, templates, tokens, keys)
+        read = np.empty((len(self._reads), len(tokens)), np.int32)
+        _locate(self._reads, analysis.pieces, tokens, read)
+        _keys(self._terms, self._read_of, self._seeds, analysis.pieces, templates, read, keys)
         return keys
 
     def values(self, analysis: Analysis, templates: Ints, tokens: Ints) -> Strings:
@@ -154,26 +160,42 @@ def _piece(pieces: Pieces, unit: int, offset: int, token: int) -> int:
 
 
 @kernel
+def _locate(reads: Ints, pieces: Pieces, tokens: Ints, out: Ints) -> None:
+    """Find the type that each (unit, offset) reads at each token; for a place, the piece itself."""
+    for r in range(len(reads)):
+        unit, offset, found = reads[r, 0], reads[r, 1], out[r]
+        for i in range(len(tokens)):
+            piece = _piece(pieces, unit, offset, tokens[i])
+            found[i] = piece if unit == PLACE or piece < 0 else pieces.type_of[np.uint64(piece)]
+
+
+@helper
+def _extended(key: np.uint64, value: np.uint64, read: int) -> np.uint64:
+    value = _EDGE if read < 0 else value
+    mixed = mix(key, value)
+    return ABSENT if (value == ABSENT) | (key == ABSENT) else mixed
+
+
+@kernel
 def _keys(
-    terms: Ints, seeds: Keys, pieces: Pieces, templates: Ints, tokens: Ints, out: Keys
+    terms: Ints, read_of: Ints, seeds: Keys, pieces: Pieces, templates: Ints, read: Ints, out: Keys
 ) -> None:
     for j in range(len(templates)):
-        keys = out[j]
-        for i in range(len(tokens)):
-            keys[i] = seeds[templates[j]]
-        for term in terms[templates[j]]:
-            unit, name, offset = term[0], term[1], term[2]
-            if unit < 0:
-                break
-            for i in range(len(tokens)):
-                piece = _piece(pieces, unit, offset, tokens[i])
-                if piece < 0:
-                    value = _EDGE
-                elif unit == PLACE:
-                    value = np.uint64(2 * (np.int64(pieces.places[name, piece]) + 1))
-                else:
-                    value = pieces.keys[name, pieces.type_of[piece]]
-                keys[i] = ABSENT if (value == ABSENT) | (keys[i] == ABSENT) else mix(keys[i], value)
+        template, keys = templates[j], out[j]
+        for i in range(len(keys)):
+            keys[i] = seeds[template]
+        for term in range(MAX_TERMS):
+            unit, name = terms[template, term, 0], terms[template, term, 1]
+            at = read[read_of[template, term]]
+            if unit == PLACE:
+                places = pieces.places[name]
+                for i in range(len(keys)):
+                    place = np.int64(places[np.uint64(max(at[i], 0))])
+                    keys[i] = _extended(keys[i], np.uint64(2 * (place + 1)), at[i])
+            elif unit >= 0:
+                values = pieces.keys[name]
+                for i in range(len(keys)):
+                    keys[i] = _extended(keys[i], values[np.uint64(max(at[i], 0))], at[i])
 
 
 @kernel

@@ -60,7 +60,7 @@ def _embed(vectors: WordVectors, analysis: Analysis, precision: type) -> Floats:
     ends = np.minimum(analysis.ends[words], starts + _LONGEST)
     texts = Strings.cut(analysis.tokens.strings.data, *characters.bytes_at[[starts, ends]])
     values: Floats = np.zeros((count, vectors.table.shape[1]), precision)
-    values[words] = vectors.embed(texts.tolist())
+    values[words] = vectors.embed_words(texts)
     return values
 
 

@@ -4,19 +4,23 @@ A model file holds both, so labelling needs neither the network nor the encoder 
 """
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from threading import Lock
 from typing import Any
 
 import numpy as np
 
 from hcrf_core.base import archive
-from hcrf_core.base.arrays import Bytes, Floats, Ints, offsets_of
+from hcrf_core.base.arrays import Bytes, Floats, Ints, offsets_of, select
+from hcrf_core.base.hashing import KeyIndex
 from hcrf_core.base.jit import kernel
+from hcrf_core.base.strings import Strings
 
 SIZE = 128
+_PIECES_KEPT = 1 << 21
 _WHITENING = 0.25  # Each principal component is divided by its variance to this power.
 
 
@@ -62,16 +66,30 @@ class WordVectors:
     def __reduce__(self) -> tuple[Any, ...]:
         return WordVectors, (self.origin, self.tokeniser, self.table, self.scales)
 
+    @cached_property
+    def _remembered(self) -> "_PieceMemory":
+        return _PieceMemory(self._pieces)
+
+    def _pieces(self, texts: Sequence[str]) -> tuple[Ints, Ints]:
+        """Return the ids of all the texts' pieces, and their offsets by text."""
+        encoded = self._tokeniser.encode_batch(list(texts), add_special_tokens=False)
+        ids = [each.ids for each in encoded]
+        offsets = offsets_of(np.fromiter(map(len, ids), np.int64, len(ids)))
+        return np.fromiter(chain.from_iterable(ids), np.int64, offsets[-1]), offsets
+
     def embed(self, texts: Sequence[str]) -> Floats:
         """float32 (texts, SIZE): the sum of each text's pieces' vectors, scaled to length 1.
 
         A text with no pieces gets zeros.
         """
-        encoded = self._tokeniser.encode_batch(list(texts), add_special_tokens=False)
-        ids = [each.ids for each in encoded]
-        offsets = offsets_of(np.fromiter(map(len, ids), np.int64, len(ids)))
-        pieces = np.fromiter(chain.from_iterable(ids), np.int64, offsets[-1])
-        sums = np.zeros((len(ids), SIZE), np.float32)
+        return self._sums(*self._pieces(texts))
+
+    def embed_words(self, words: Strings) -> Floats:
+        """Like `embed`, but faster for distinct words that recur from call to call."""
+        return self._sums(*self._remembered.pieces(words))
+
+    def _sums(self, pieces: Ints, offsets: Ints) -> Floats:
+        sums = np.zeros((len(offsets) - 1, SIZE), np.float32)
         _add_rows(self.table, self.scales.take(pieces), pieces, offsets, sums)
         return normalised(sums)
 
@@ -86,6 +104,33 @@ class WordVectors:
         if table.shape != (len(scales), SIZE):
             raise archive.FormatError("is damaged: its word vectors do not fit together")
         return cls(facts["vectors"], arrays["tokeniser"], table, scales)
+
+
+class _PieceMemory:
+    """Keeps the pieces of the words that a tokeniser has cut. When it is full, it starts afresh."""
+
+    def __init__(self, cut: Callable[[Sequence[str]], tuple[Ints, Ints]]) -> None:
+        self._cut, self._lock = cut, Lock()
+        self._clear()
+
+    def _clear(self) -> None:
+        self._index, self._offsets = KeyIndex(), np.zeros(1, np.int64)
+        self._pieces = np.zeros(0, np.int32)
+
+    def pieces(self, words: Strings) -> tuple[Ints, Ints]:
+        keys = words.keys()
+        with self._lock:
+            if len(self._pieces) + len(self._offsets) > _PIECES_KEPT:
+                self._clear()
+            new = np.flatnonzero(self._index.find(keys) < 0)
+            new = new[np.unique(keys[new], return_index=True)[1]]
+            if len(new):
+                pieces, offsets = self._cut(words.take(new).tolist())
+                self._offsets = np.append(self._offsets, len(self._pieces) + offsets[1:])
+                self._pieces = np.append(self._pieces, pieces.astype(np.int32))
+                self._index.add(keys[new])
+            at, offsets = select(self._offsets, self._index.find(keys))
+            return self._pieces[at].astype(np.int64), offsets
 
 
 @kernel

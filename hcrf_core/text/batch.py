@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcrf_core.base.arrays import Bytes, Ints, Keys, offsets_of, sizes_of
-from hcrf_core.base.hashing import SEED, key_of, mix
+from hcrf_core.base.arrays import Ints, Keys, offsets_of, sizes_of
+from hcrf_core.base.hashing import SEED
 from hcrf_core.base.jit import kernel
-from hcrf_core.base.strings import Strings
+from hcrf_core.base.strings import Strings, mix_strings
 from hcrf_core.text.characters import SPACE, Characters, decode
 from hcrf_core.text.lexer import Tokens, lex
 
@@ -65,9 +65,9 @@ class Batch:
     def keys(self) -> Keys:
         """A hash of each row's text."""
         keys = np.full(len(self), SEED)
-        _mix_strings(self.rows, self.texts.offsets, self.texts.data, keys)
+        mix_strings(self.rows, self.texts.offsets, self.texts.data, keys)
         if self.raw is not None:
-            _mix_strings(np.arange(len(self) + 1), self.raw.offsets, self.raw.data, keys)
+            mix_strings(np.arange(len(self) + 1), self.raw.offsets, self.raw.data, keys)
         return keys
 
     def joined(self) -> Strings:
@@ -85,13 +85,6 @@ class Batch:
             return self.raw
         both = Strings.concatenate([self.raw, self.joined()])
         return both.take(np.arange(len(self)) + len(self) * lacking)
-
-
-@kernel
-def _mix_strings(rows: Ints, offsets: Ints, data: Bytes, keys: Keys) -> None:
-    for row in range(len(keys)):
-        for i in range(rows[row], rows[row + 1]):
-            keys[row] = mix(keys[row], key_of(data[offsets[i] : offsets[i + 1]]))
 
 
 @dataclass(frozen=True)

@@ -69,8 +69,8 @@ class FixedVectors:
 
     table = np.zeros((0, 3))
 
-    def embed(self, texts):
-        return np.array([VECTORS[text] / np.linalg.norm(VECTORS[text]) for text in texts])
+    def embed_words(self, words):
+        return np.array([VECTORS[text] / np.linalg.norm(VECTORS[text]) for text in words.tolist()])
 
 
 def build(

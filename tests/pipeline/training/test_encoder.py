@@ -10,6 +10,7 @@ from safetensors.numpy import save_file
 
 import hcrf
 from hcrf.training.encoder import word_vectors
+from hcrf_core.base.strings import Strings
 
 WORDS = ["[UNK]", "red", "rouge", "blue", "three"]
 ROWS = [{"fields": [{"text": "red", "label": "Colour"}, {"text": "3", "label": "Count"}]}] * 4
@@ -47,6 +48,14 @@ def test_an_encoder_is_read_from_a_folder_and_the_model_needs_it_no_more(encoder
     rows = engine.vectors.table[[1, 3]] * engine.vectors.scales[[1, 3], None]
     np.testing.assert_allclose(both, rows.sum(0) / np.linalg.norm(rows.sum(0)), atol=1e-6)
     assert not nothing.any()
+
+
+def test_remembered_words_keep_their_vectors_also_when_the_memory_fills(encoder, monkeypatch):
+    monkeypatch.setattr("hcrf_core.features.word_vectors._PIECES_KEPT", 30)
+    vectors, rng = word_vectors(str(encoder)), np.random.default_rng(0)
+    for count in rng.integers(6, size=60):
+        texts = [" ".join(rng.choice(WORDS[1:], rng.integers(3))) for _ in range(count)]
+        np.testing.assert_array_equal(vectors.embed_words(Strings.of(texts)), vectors.embed(texts))
 
 
 def test_a_named_encoder_that_cannot_be_used_is_an_error(encoder):
