@@ -1,6 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Modules are compiled when they are first imported. If that were not kept, each of the tests' many
+# processes would compile Ray and MLflow again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test faults services bench accuracy papers corpora
 
 install: .venv/installed
