@@ -31,6 +31,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import hcrf
+from hcrf.cluster.ray.worker import ShardActor, run_task
 from hcrf.demonstrating.synthetic import crawl
 from tests.support import services
 
@@ -47,6 +48,7 @@ NOTES_BY_MESSAGE = {
     "Carrying on": "resumed",
     "by an earlier run": "rows reused",
 }
+WORKER_TITLES = tuple(f"ray::{each.__name__}" for each in (ShardActor, run_task))
 HUNG_SECONDS = 300
 PYTHON_SECONDS = 0.5  # Until then Python itself answers Ctrl-C, with a traceback.
 ROWS_A_SITE = 1000
@@ -96,7 +98,7 @@ def is_worker(process: psutil.Process) -> bool:
     with suppress(psutil.NoSuchProcess):
         title = process.name()
         idle = title == "ray::IDLE" and bool(process.children())
-        return idle or title.startswith(("ray::Holder", "ray::run_task"))
+        return idle or title.startswith(WORKER_TITLES)
     return False
 
 
