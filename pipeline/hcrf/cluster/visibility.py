@@ -16,6 +16,7 @@ logger = logging.getLogger("hcrf")
 Locations = Iterable[str | os.PathLike[str]]
 AskNodes = Callable[[list[str]], Iterator[tuple[str, list[int | None]]]]
 
+PROBE = ".hcrf-probe."  # The name of a temporary file starts with this.
 ADVICE = "Use an s3:// address, or an absolute path on a disk that every node has mounted."
 
 
@@ -59,7 +60,7 @@ def check_on_nodes(inputs: list[str], outputs: list[str], ask_nodes: AskNodes) -
             target = Path(path).expanduser().absolute()
             folder = next(folder for folder in (target, *target.parents) if folder.is_dir())
             try:
-                probe = stack.enter_context(tempfile.NamedTemporaryFile(dir=folder, prefix="."))
+                probe = stack.enter_context(tempfile.NamedTemporaryFile(dir=folder, prefix=PROBE))
             except OSError as error:
                 raise InputError(f"{path} cannot be written: {error.strerror}.") from None
             probes[probe.name] = path

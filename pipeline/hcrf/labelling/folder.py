@@ -11,6 +11,7 @@ from pathlib import PurePath
 import pyarrow.fs as fs
 
 from hcrf import storage
+from hcrf.cluster.visibility import PROBE
 from hcrf.data.tables import listing
 from hcrf.errors import HcrfError, InputError
 from hcrf.labelling.files import is_intact
@@ -176,9 +177,9 @@ class Folder:
         if self.damaged:
             names = listing(sorted(self.damaged))
             log.warning("These files of %s are missing or damaged:\n%s", self.location, names)
-        with suppress(HcrfError):  # A run that is killed while writing the manifest leaves these.
+        with suppress(HcrfError):  # A run that is killed at the wrong moment leaves these.
             for name in self.sizes(""):
-                if name.startswith(f".{NAME}."):
+                if name.startswith((f".{NAME}.", PROBE)):
                     storage.remove(self / name)
 
 

@@ -1,11 +1,13 @@
 """What a rerun does after hcrf's own files were lost or damaged, or its input moved or emptied."""
 
 import shutil
+from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
 import hcrf
+from hcrf.cluster.visibility import check_on_nodes
 from hcrf.labelling import work
 from hcrf.labelling.folder import Folder
 from tests.support.outputs import ids, manifest, published, tuples, write
@@ -146,3 +148,13 @@ def test_an_emptied_file_keeps_its_rows_until_they_are_overwritten(command, data
         assert "1 file(s) unreadable" in command(data, "--out", out, code=3)
         assert len(ids(out)) == 122
     assert "120 rows labelled" in command(data, "--out", out, "--overwrite")
+
+
+def test_the_probe_of_a_run_that_was_killed_is_removed(data, model, out):
+    hcrf.label(data, model, out)
+    before, probes = set(out.iterdir()), []
+    check_on_nodes([], [str(out)], lambda paths: probes.extend(paths) or [])
+    Path(*probes).touch()
+    assert set(out.iterdir()) > before
+    hcrf.label(data, model, out)
+    assert set(out.iterdir()) == before
