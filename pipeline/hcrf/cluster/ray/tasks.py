@@ -12,7 +12,7 @@ from hcrf.cluster.ray.reservation import Reservation, note_loss
 from hcrf.cluster.ray.worker import Reply, run_task
 
 LOOK_AHEAD = 4  # Items for each worker that may be started before the caller takes a result.
-CANCEL_SECONDS = 5
+SETTLE_SECONDS, CANCEL_SECONDS = 0.3, 5
 
 _run_task = ray.remote(max_retries=0)(run_task)
 
@@ -62,6 +62,9 @@ def map_tasks(
                 cpus = Counter(reservation.nodes())
     finally:
         if running and ray.is_initialized():
-            for ref in running:
+            # Ray aborts this process if a task is cancelled just as it ends. An interrupt tends to
+            # be noticed at such a moment, so give the tasks that are ending the time to do so.
+            _, busy = ray.wait(list(running), num_returns=len(running), timeout=SETTLE_SECONDS)
+            for ref in busy:
                 ray.cancel(ref, force=True)  # Compiled code would not notice a gentler request.
             ray.wait(list(running), num_returns=len(running), timeout=CANCEL_SECONDS)
