@@ -5,7 +5,7 @@ BIN := .venv/bin
 # processes would compile Ray and MLflow again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test faults services bench accuracy papers corpora
+.PHONY: install demo lint test test-uncompiled faults services bench accuracy papers corpora
 
 install: .venv/installed
 
@@ -18,12 +18,17 @@ demo: install
 	$(BIN)/hcrf demo
 
 # The core's tests run again uncompiled, where a wrong index is an error.
-test: install
+test-uncompiled: install
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest --quiet --numprocesses 2 tests/core
+
+lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	NUMBA_DISABLE_JIT=1 $(BIN)/pytest --quiet --numprocesses 2 tests/core
+
+test: install
+	$(MAKE) --jobs 2 lint test-uncompiled
 	$(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 faults: install
