@@ -25,20 +25,17 @@ def _fresh(texts: pa.StringArray, rng: np.random.Generator, misspelt: float) -> 
 
 
 def make(corpora: Path, corpus: str, rows: int, kind: str, file: Path, seed: int = 0) -> float:
-    """Write Parquet of `labelled` tuples, `tuples`, tuples that are all `unique`, or `raw` strings.
+    """Write Parquet of `labelled` tuples, plain `tuples`, or `raw` strings.
 
     Returns the share of values that repeat an earlier one, among the first million rows.
     """
     real, rng = pa.Table.from_pylist(read(corpora, corpus)), np.random.default_rng(seed)
-    misspelt, values, writer, count = _MISSPELT * (corpus != "weather"), [], None, 0
+    misspelt, values, writer = _MISSPELT * (corpus != "weather"), [], None
     for done in range(0, rows, _CHUNK):
         drawn = real.take(rng.integers(len(real), size=min(_CHUNK, rows - done)))
         fields = drawn["fields"].combine_chunks()
         texts = drawn["text"].combine_chunks() if kind == "raw" else fields.values.field("text")
         items = texts = _fresh(texts, rng, misspelt)
-        if kind == "unique":
-            serials = pa.array(np.arange(count, count := count + len(texts))).cast(pa.string())
-            items = texts = pc.binary_join_element_wise(texts, serials, " ")
         if kind == "labelled":
             names = [member.name for member in fields.type.value_type]
             members = [texts if name == "text" else fields.values.field(name) for name in names]

@@ -62,8 +62,8 @@ def map_tasks(
                 cpus = Counter(reservation.nodes())
     finally:
         if running and ray.is_initialized():
-            # Ray aborts this process if a task is cancelled just as it ends. An interrupt tends to
-            # be noticed at such a moment, so give the tasks that are ending the time to do so.
+            # Ray can abort this process if a task is cancelled just as it ends. Letting the tasks
+            # that are ending finish first narrows that race, but does not close it.
             _, busy = ray.wait(list(running), num_returns=len(running), timeout=SETTLE_SECONDS)
             for ref in busy:
                 ray.cancel(ref, force=True)  # Compiled code would not notice a gentler request.
